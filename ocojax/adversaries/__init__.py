@@ -1,0 +1,20 @@
+"""The other side of a round: the protocol, and the built-in adversaries."""
+
+from ocojax.adversaries.base import Adversary
+from ocojax.adversaries.hostile import Attack, LeaderTrap
+from ocojax.adversaries.noise import BetterExpert, CoinFlips, GaussianNoise, SwitchingExpert
+from ocojax.adversaries.stored import BitPrediction, ExpertAdvice, LinearLosses, Losses
+
+__all__ = [
+    "Adversary",
+    "Attack",
+    "BetterExpert",
+    "BitPrediction",
+    "CoinFlips",
+    "ExpertAdvice",
+    "GaussianNoise",
+    "LeaderTrap",
+    "LinearLosses",
+    "Losses",
+    "SwitchingExpert",
+]

@@ -1,0 +1,79 @@
+"""Random numbers in bulk, as a pure function of the key, the round and the coordinate."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ocojax.core.module import Numeric
+
+_WORD = 32
+_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
+_UNIFORM_STREAM = 0  # The binary digits of coins take the streams from 1 on.
+
+
+def threefry(key: tuple[Array, ...], x: Numeric, y: Numeric) -> tuple[Array, Array]:
+    """JAX's own generator, Threefry-2x32, as one fused kernel. On a CPU, JAX runs it as a loop."""
+    keys = (*key, key[0] ^ key[1] ^ np.uint32(0x1BD11BDA))
+    x, y = jnp.uint32(x) + keys[0], jnp.uint32(y) + keys[1]
+    for group in range(1, 6):
+        for rotation in _ROTATIONS[1 - group % 2]:
+            x += y
+            y = x ^ ((y << rotation) | (y >> (_WORD - rotation)))
+        x, y = x + keys[group % 3], y + keys[(group + 1) % 3] + group
+    return x, y
+
+
+@jax.jit(static_argnames=("count", "dim"))
+def _words(key: Array, stream: Numeric, first: Numeric, count: int, dim: int) -> Array:
+    """Random words for the indices from `first` on, as [dim, count]."""
+    # One flat axis fills the vector lanes, however short either axis is.
+    coordinates, indices = jnp.divmod(jnp.arange(dim * count, dtype=jnp.uint32), np.uint32(count))
+    # Streams use the counter's top bits, which no coordinate reaches.
+    counter = indices + jnp.uint32(first), coordinates | jnp.uint32(stream) << 27
+    return threefry(tuple(jax.random.key_data(key)), *counter)[0].reshape(dim, count)
+
+
+def uniforms(key: Array, start: Numeric, count: int, dim: int) -> Array:
+    """[count, dim] float32 numbers in (0, 1), for the rounds from `start` on."""
+    digits = (_words(key, _UNIFORM_STREAM, start, count, dim) >> 9).astype(jnp.int32)
+    return ((digits.astype(jnp.float32) + 0.5) * 2.0**-23).T
+
+
+def normals(key: Array, start: Numeric, count: int, dim: int) -> Array:
+    return math.sqrt(2) * lax.erf_inv(2 * uniforms(key, start, count, dim) - 1)
+
+
+def flips(key: Array, start: Numeric, count: int, dim: int, p: Numeric) -> Array:
+    """[count, dim] independent bits, each 1 with probability p. A word serves 32 rounds."""
+    first, shift = jnp.divmod(jnp.uint32(start), _WORD)
+    words = _words_below(key, first, -(-count // _WORD) + 1, dim, p)
+    aligned = (words[:, :-1] >> shift) | (words[:, 1:] << (_WORD - shift))
+    bits = (aligned[:, :, None] >> lax.broadcasted_iota(jnp.uint32, (1, 1, _WORD), 2)) & 1
+    return bits.astype(jnp.int32).reshape(dim, -1)[:, :count].T
+
+
+def _words_below(key: Array, first: Array, count: int, dim: int, p: Numeric) -> Array:
+    """Words whose bits say whether a uniform number is below p, to 31 binary digits.
+
+    The numbers are drawn a digit at a time, until every comparison is settled or p has no digits
+    left. So a fair coin costs one bit, and no coin depends on when the loop stops.
+    """
+
+    def compare_digit(search: tuple[Array, ...]) -> tuple[Array, ...]:
+        place, rest, below, unsettled = search
+        digits, one = _words(key, place, first, count, dim), rest >= 0.5
+        below = jnp.where(one, below | (unsettled & ~digits), below)
+        return place + 1, 2 * rest - one, below, unsettled & jnp.where(one, digits, ~digits)
+
+    # Rounding p to float32 gives the same coins in either precision.
+    rest = lax.stop_gradient(jnp.asarray(p, jnp.float32))
+    none = jnp.zeros((dim, count), jnp.uint32)
+    search = lax.while_loop(
+        lambda search: (search[0] < _WORD) & (search[1] > 0) & jnp.any(search[3] != 0),
+        compare_digit,
+        (jnp.int32(1), rest, none, ~none),
+    )
+    return search[2]

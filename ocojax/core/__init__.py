@@ -1,0 +1,1 @@
+"""What every layer builds on: pytrees, argument checks, exact sums and array kernels."""

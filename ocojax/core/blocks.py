@@ -1,0 +1,124 @@
+"""Kernels over a block of rounds, in forms that XLA turns into vector code.
+
+A block has its rounds on the last axis, where they fill the vector lanes in any dimension.
+"""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from ocojax.core.fences import sum_of
+
+T = TypeVar("T")
+
+import os
+_SPAN = int(os.environ.get("SP",32))
+# Terms of a reduction that LLVM still unrolls, and so vectorises, with an exponential in each.
+_UNROLLED = 8
+# A near-minimax fit of (2^r - 1)/r on [-1/2, 1/2], lowest power first.
+_EXP2_COEFFICIENTS = (0.6931472, 0.24022648, 0.055503324, 0.009618438, 0.0013398874, 0.0001535336)
+
+
+def each_round(function: Callable[..., T]) -> Callable[..., T]:
+    """A function of one round's arrays, applied to blocks."""
+    return jax.vmap(function, in_axes=-1, out_axes=-1)
+
+
+def as_matrix(block: Array) -> Array:
+    """[*shape, rounds] as [entries, rounds]."""
+    return block.reshape(-1, block.shape[-1])
+
+
+def excess(points: Array, vectors: Array, anchor: Array) -> Array:
+    """Each round's <point - anchor, vector>: exactly zero where the point is the anchor."""
+    return sum_of(as_matrix((points - anchor[..., None]) * vectors), 0)
+
+
+def inner_products(point: Array, vectors: Array) -> Array:
+    """Each round's <point, vector>."""
+    return _product(point.ravel(), as_matrix(vectors))
+
+
+def total(block: Array) -> Array:
+    """The sum over the rounds."""
+    return sum_of(_span_sums(block), -1).reshape(block.shape[:-1])
+
+
+def descend(start: Array, steps: Array) -> Array:
+    """For each round, `start` less the steps of the rounds before it.
+
+    Prefix sums within spans, and of the spans before, are each one product with a 0/1 matrix.
+    """
+    rounds, span = steps.shape[-1], _span(steps)
+    within = _product(steps.reshape(-1, span), np.triu(np.ones((span, span), steps.dtype), 1))
+    earlier = np.arange(rounds // span)[:, None] < np.arange(rounds)[None] // span
+    across = _product(_span_sums(steps), earlier.astype(steps.dtype))
+    return start[..., None] - (across.reshape(steps.shape) + within.reshape(steps.shape))
+
+
+def _span(block: Array) -> int:
+    return math.gcd(block.shape[-1], _SPAN)
+
+
+def _span_sums(block: Array) -> Array:
+    span = _span(block)
+    sums = _product(block.reshape(-1, span), np.ones(span, block.dtype))
+    return sums.reshape(-1, block.shape[-1] // span)
+
+
+def _product(a: ArrayLike, b: ArrayLike) -> Array:
+    return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
+
+
+def softmax_means(logits: Array, rate: Array, values: Array) -> tuple[Array, Array]:
+    """Each column's softmax(rate * logits), and the mean of `values` under it.
+
+    `logits` must be at most 0. Where only the means are used, no weight is ever stored.
+    """
+
+    def exponentials(rows: slice, groups: int) -> Array:
+        return _exp2(logits[rows].reshape(groups, -1) * (rate * math.log2(math.e)))
+
+    def sums(rows: slice, groups: int) -> tuple[Array, ...]:
+        weights = exponentials(rows, groups)
+        zero = np.zeros((), weights.dtype)
+        # One reduction with two results computes each exponential once.
+        partial = lax.reduce(
+            (weights, weights * values[rows].reshape(groups, -1)),
+            (zero, zero),
+            lambda a, b: (a[0] + b[0], a[1] + b[1]),
+            (0,),
+        )
+        return tuple(part.reshape(-1, rounds).sum(0) for part in partial)
+
+    entries, rounds = logits.shape
+    spare = entries % _UNROLLED
+    parts = [sums(slice(0, entries - spare), _UNROLLED)] if entries > spare else []
+    parts += [sums(slice(entries - spare, entries), spare)] if spare else []
+    mass, moment = (sum(terms[1:], terms[0]) for terms in zip(*parts, strict=True))
+    return exponentials(slice(None), entries) / mass[None], moment / mass
+
+
+@jax.custom_jvp
+def _exp2(y: Array) -> Array:
+    """2 ** y for y <= 0. In float32 this takes half the time of XLA's, which covers every y."""
+    if y.dtype != jnp.float32:
+        return jnp.exp2(y)
+    y = jnp.maximum(y, -127)
+    whole = jnp.round(y)
+    fraction = y - whole
+    series = _EXP2_COEFFICIENTS[-1] * fraction
+    for coefficient in _EXP2_COEFFICIENTS[-2::-1]:
+        series = (series + coefficient) * fraction
+    # Adding 2^23 leaves the biased exponent in the low bits; -127 becomes an exact zero.
+    exponent = lax.bitcast_convert_type(whole + (2**23 + 127), jnp.int32) << 23
+    return (1 + series) * lax.bitcast_convert_type(exponent, jnp.float32)
+
+
+_exp2.defjvps(lambda tangent, answer, y: tangent * answer * math.log(2))

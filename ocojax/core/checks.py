@@ -1,0 +1,127 @@
+"""Checks of users' arguments. Traced values pass unread: raising would abort a whole `vmap`."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ocojax.core.module import Numeric, Shape, brief, is_traced
+
+# Rounds are counted in int32, with room for one block past the end.
+MAX_ROUNDS = 2_000_000_000
+MAX_ENTRIES = 100_000_000
+
+
+def numbers(
+    name: str,
+    value: Any,
+    requirement: str = "finite",
+    holds: Callable[[np.ndarray], Any] = np.isfinite,
+) -> Numeric:
+    """`value` as a float64 array, so that 1, 1.0 and float32(1) share one compilation."""
+    if is_traced(value):
+        return jnp.asarray(value, float)
+    if np.asarray(value).dtype.kind in "OSUc":
+        raise TypeError(f"{name} must be a real number or an array of them, got {value!r}")
+    array = np.array(value, np.float64)
+    if not (np.isfinite(array).all() and np.all(holds(array))):
+        raise ValueError(f"{name} must be {requirement}, got {brief(array)}")
+    precision = jnp.result_type(float)
+    with np.errstate(over="ignore"):
+        rounded = array.astype(precision)
+    # XLA reads subnormal numbers as zero.
+    rounded[np.abs(rounded) < np.finfo(precision).tiny] = 0
+    if not (np.isfinite(rounded).all() and np.all(holds(rounded))):
+        raise ValueError(f"{name} must be {requirement} in {precision}, got {array.tolist()}")
+    return array
+
+
+def scalar(name: str, value: Any, *condition: Any) -> Numeric:
+    """One number that meets a condition, given as to `numbers`."""
+    checked = numbers(name, value, *condition)
+    if checked.ndim:
+        raise ValueError(
+            f"{name} must be one number, got shape {checked.shape}; use sweep or vmap for several"
+        )
+    return checked
+
+
+def positive(name: str, value: Any) -> Numeric:
+    return scalar(name, value, "positive and finite", lambda x: x > 0)
+
+
+def exponent(value: Any) -> Numeric:
+    return scalar("q", value, "in (1, 2]", lambda q: (q > 1) & (q <= 2))
+
+
+def integer(name: str, value: Any, least: int = 1, most: int = MAX_ROUNDS) -> int:
+    """A whole number in a range. 1e6 counts as one."""
+    if is_traced(value):
+        raise TypeError(f"{name} fixes the compiled program, so it cannot be a traced value")
+    try:
+        whole = int(value) if isinstance(value, float) and value.is_integer() else value
+        whole = operator.index(whole)
+    except TypeError:
+        raise ValueError(f"{name} must be a whole number, got {value!r}") from None
+    if not least <= whole <= most:
+        raise ValueError(f"{name} must be between {least:,} and {most:,}, got {whole:,}")
+    return whole
+
+
+def dimension(value: Any, least: int = 1) -> int:
+    return integer("dim", value, least, MAX_ENTRIES)
+
+
+def shape(value: Any) -> Shape:
+    """The shape of a decision; a bare number means a vector."""
+    sizes = value if isinstance(value, tuple | list) else (value,)
+    return tuple(integer("each size in shape", size, most=MAX_ENTRIES) for size in sizes)
+
+
+def increasing(name: str, values: Any, most: int = MAX_ROUNDS) -> np.ndarray:
+    """Round numbers in strictly increasing order."""
+    rounds = np.array([integer(name, n, most=most) for n in np.ravel(values).tolist()], np.int32)
+    if rounds.size == 0:
+        raise ValueError(f"{name} is empty")
+    if (np.diff(rounds) <= 0).any():
+        raise ValueError(f"{name} must be strictly increasing, got {brief(rounds)}")
+    return rounds
+
+
+def rows(name: str, value: Any) -> jax.Array:
+    """Stored data on the device: at least one round, and every entry finite."""
+    if not isinstance(value, jax.Array) and not is_traced(value):
+        value = np.asarray(value)
+        if value.dtype.kind in "OSUMmc":
+            raise TypeError(f"{name} must hold real numbers, got {value.dtype} data")
+    with np.errstate(over="ignore"):
+        array = jnp.asarray(value)
+    if array.ndim == 0:
+        raise ValueError(f"{name} must have one row a round, got a single number")
+    if array.size == 0:
+        raise ValueError(f"{name} is empty: its shape is {array.shape}")
+    if not is_traced(array):
+        stored = np.asarray(array)
+        require(name, np.asarray(value), np.isfinite(stored), f"finite in {array.dtype}")
+    return array
+
+
+def require(name: str, values: np.ndarray, valid: np.ndarray, requirement: str) -> None:
+    """Name the first entry that is not valid."""
+    if not valid.all():
+        index = np.unravel_index(np.argmin(valid), valid.shape)
+        where = ", ".join(map(str, index))
+        raise ValueError(f"{name} must be {requirement}, but {name}[{where}] is {values[index]}")
+
+
+def key(value: Any) -> jax.Array:
+    """One typed random key, from either of JAX's two kinds."""
+    dtype = getattr(value, "dtype", None)
+    if dtype == np.uint32 and value.shape == (2,):
+        return jax.random.wrap_key_data(value)
+    if dtype is None or not jnp.issubdtype(dtype, jax.dtypes.prng_key) or value.shape:
+        raise TypeError(f"key must be one JAX random key, such as jax.random.key(0), got {value!r}")
+    return value

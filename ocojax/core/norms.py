@@ -1,0 +1,47 @@
+"""Norms that neither overflow nor underflow, with finite derivatives at zero."""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ocojax.core.fences import max_of, sum_of
+from ocojax.core.module import Numeric
+
+
+def nonzero(x: Array) -> Array:
+    """A safe divisor: 1 in place of 0."""
+    return jnp.where(x == 0, 1, x)
+
+
+def power(x: Array, exponent: Numeric) -> Array:
+    """x ** exponent for x >= 0 and exponent >= 0, with derivative 0 at x = 0."""
+    # exp and log are vectorised on a CPU, and pow is not.
+    return jnp.where(x == 0, exponent == 0, jnp.exp(exponent * jnp.log(nonzero(x))))
+
+
+def l2_norm(x: Array) -> Array:
+    scale = lax.stop_gradient(max_of(jnp.abs(x)))
+    return scale * jnp.sqrt(nonzero(sum_of(jnp.square(x / nonzero(scale)))))
+
+
+def lp_norm(x: Array, p: Numeric) -> Array:
+    scale = lax.stop_gradient(max_of(jnp.abs(x)))
+    return scale * power(sum_of(power(jnp.abs(x) / nonzero(scale), p)), 1 / p)
+
+
+def lp_dual_map(theta: Array, p: Numeric) -> tuple[Array, Array]:
+    """The gradient of ||theta||_p^2 / 2, and ||theta||_p, which is also that gradient's q-norm."""
+    scale = lax.stop_gradient(max_of(jnp.abs(theta)))
+    ratio = jnp.abs(theta) / nonzero(scale)
+    # The largest ratio is exactly 1, so a large p does not magnify the norm's rounding.
+    stretch = power(ratio, p - 2)
+    mass = nonzero(sum_of(stretch * ratio * ratio))
+    return theta * stretch * power(1 / mass, 1 - 2 / p), scale * power(mass, 1 / p)
+
+
+def dual_exponent(q: Numeric) -> Numeric:
+    return q / (q - 1)
+
+
+def inner(a: Array, b: Array) -> Array:
+    """The entrywise inner product, at full precision on every device."""
+    return sum_of(a * b)

@@ -1,0 +1,44 @@
+"""Running sums that keep their digits over billions of terms."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import DTypeLike
+
+from ocojax.core.module import Shape
+
+
+class Total(NamedTuple):
+    """A sum held as `high + low`, where `low` keeps what rounding dropped from `high`.
+
+    >>> total = Total.zeros((), jnp.float32).add(1e8).add(1.0).add(-1e8)
+    >>> float(total.value)
+    1.0
+    """
+
+    high: Array
+    low: Array
+
+    @classmethod
+    def zeros(cls, shape: Shape, dtype: DTypeLike) -> "Total":
+        return cls(jnp.zeros(shape, dtype), jnp.zeros(shape, dtype))
+
+    @property
+    def value(self) -> Array:
+        return self.high + self.low
+
+    def add(self, term: Array) -> "Total":
+        high, error = _two_sum(self.high, term)
+        return Total(*_two_sum(high, self.low + error))
+
+    def minus(self, other: "Total") -> Array:
+        """The difference, exact to its own size however large the two totals are."""
+        return (self.high - other.high) + (self.low - other.low)
+
+
+def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """The rounded sum and its exact error (Knuth)."""
+    total = a + b
+    b_taken = total - a
+    return total, (a - (total - b_taken)) + (b - b_taken)

@@ -1,0 +1,80 @@
+"""The parties to a run, checked against one another."""
+
+from typing import Literal
+
+import jax.numpy as jnp
+from jax import Array
+
+from ocojax.adversaries import Adversary
+from ocojax.core import checks
+from ocojax.core.module import Module, Numeric, cast, is_traced
+from ocojax.domains import Domain, Point
+from ocojax.learners import Learner
+
+RegretKind = Literal["exact", "certified", "linearised"]
+
+
+class Game(Module):
+    learner: Learner
+    adversary: Adversary
+    comparators: Domain
+
+    @property
+    def regret_kind(self) -> RegretKind:
+        if self.adversary.linear or isinstance(self.comparators, Point):
+            return "exact"
+        return "linearised" if self.adversary.adaptive else "certified"
+
+    @property
+    def plays_blocks(self) -> bool:
+        """Whether a whole block's gradients are known at once, and the learner can use that."""
+        return self.learner.plays_blocks and self.adversary.linear and not self.adversary.adaptive
+
+    @property
+    def zeros(self) -> Array:
+        """An array with the shape and type of a decision."""
+        return jnp.zeros(checks.shape(self.adversary.shape), self.adversary.dtype)
+
+    def in_working_dtype(self) -> "Game":
+        learner, comparators = cast((self.learner, self.comparators), self.adversary.dtype)
+        return Game(learner, self.adversary, comparators)
+
+
+def make_game(
+    learner: Learner, adversary: Adversary, comparator: Numeric | None, radius: Numeric | None
+) -> Game:
+    if not isinstance(learner, Learner):
+        raise TypeError(f"learner must be a Learner, such as FTRL(Entropy()), got {learner!r}")
+    if not isinstance(adversary, Adversary):
+        raise TypeError(
+            f"adversary must be an Adversary, got {type(adversary).__name__}; "
+            "wrap an array of losses in LinearLosses"
+        )
+    return Game(learner, adversary, _comparators(learner, adversary, comparator, radius))
+
+
+def _comparators(
+    learner: Learner, adversary: Adversary, comparator: Numeric | None, radius: Numeric | None
+) -> Domain:
+    domain = learner.domain
+    if comparator is not None and radius is not None:
+        raise ValueError("pass a comparator or a radius, not both")
+    if comparator is not None:
+        point, shape = checks.numbers("comparator", comparator), checks.shape(adversary.shape)
+        if point.shape != shape:
+            raise ValueError(f"comparator has shape {point.shape}, but decisions have {shape}")
+        # In float32, since a point that was computed in float32 is not on the boundary in float64.
+        inside = domain.contains(point.astype(jnp.float32))
+        if not is_traced(inside) and not inside:
+            raise ValueError(f"comparator lies outside the learner's domain, {domain!r}")
+        return Point(point)
+    if domain.bounded:
+        if radius is not None:
+            raise ValueError(f"radius is for an unbounded domain, but the learner's is {domain!r}")
+        return domain
+    if radius is None or learner.geometry is None:
+        raise ValueError(
+            "the learner's domain is unbounded, so no fixed decision is best: pass comparator=u"
+            + (", or radius=R to compare with a ball" if learner.geometry else "")
+        )
+    return learner.geometry.within(radius).domain

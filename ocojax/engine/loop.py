@@ -1,0 +1,119 @@
+"""The one loop: blocks of rounds, with a reading at each checkpoint."""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ocojax.core import checks
+from ocojax.core.blocks import as_matrix
+from ocojax.core.fences import sum_of
+from ocojax.core.total import Total
+from ocojax.engine.game import Game
+from ocojax.engine.rounds import Block, State, as_block, play_block
+
+# A block's arrays should stay in a core's cache, and its plain sums should stay short.
+import os
+_BLOCK_ENTRIES = int(os.environ.get("BE",2**15))
+_LONGEST_BLOCK = 2048
+_LONGEST_BLOCK_IN_TURN = 128
+_VECTOR_ROUNDS = 64
+_LARGEST_BLOCK_ENTRIES = 2**22
+
+
+class Reading(NamedTuple):
+    regret: Array
+    bound: Array
+    loss: Total
+    finite: Array
+
+
+class Diary(NamedTuple):
+    """What `play` keeps of the single rounds, and a sweep does not."""
+
+    decision_sum: Total
+    first_fault: Array  # The first round with a loss or a gradient that is not finite, or -1.
+    decisions: Array | None
+
+
+class Progress(NamedTuple):
+    state: State
+    checkpoint: Array  # The index of the next one.
+    readings: Reading
+    diary: Diary | None
+
+
+def block_size(game: Game, checkpoints: np.ndarray) -> int:
+    """Rounds in a block: as many as the cache holds, but not far more than lie between readings."""
+    entries = math.prod(checks.shape(game.adversary.shape))
+    longest = _LONGEST_BLOCK if game.plays_blocks else _LONGEST_BLOCK_IN_TURN
+    fitting = min(longest, max(_BLOCK_ENTRIES // entries, _VECTOR_ROUNDS))
+    fitting = min(fitting, max(_LARGEST_BLOCK_ENTRIES // entries, 1))
+    mean_gap = -(-int(checkpoints[-1]) // len(checkpoints))
+    return min(1 << (fitting.bit_length() - 1), 1 << (mean_gap - 1).bit_length())
+
+
+def block_count(checkpoints: np.ndarray, size: int) -> int:
+    """Blocks up to the last checkpoint, none of which runs past one."""
+    return int(np.sum(-(-np.diff(checkpoints, prepend=0) // size)))
+
+
+def begin(game: Game, state: State, checkpoints: int, diary: Diary | None = None) -> Progress:
+    blank = jax.tree.map(lambda part: jnp.zeros(checkpoints, part.dtype), _blank(game))
+    return Progress(state, jnp.int32(0), blank, diary)
+
+
+def advance(
+    game: Game, progress: Progress, checkpoints: Array, blocks: Array | int, size: int
+) -> Progress:
+    """Play `blocks` more blocks. `checkpoints` are absolute rounds.
+
+    With a Python integer for `blocks` this is a `lax.scan`, and so can be differentiated. With an
+    array it is a `while_loop` over the same body, and one compilation serves every horizon.
+    """
+
+    def play_next(_: Array, progress: Progress) -> Progress:
+        before, index = progress.state, progress.checkpoint
+        count = jnp.minimum(size, checkpoints[index] - before.rounds)
+        state, block = play_block(game, before, count, size)
+        due = state.rounds == checkpoints[index]
+        reading = lax.cond(due, lambda: _read(game, state), lambda: _blank(game))
+        readings = jax.tree.map(lambda all_, one: all_.at[index].set(one), progress.readings, reading)
+        diary = progress.diary and _write(progress.diary, block, before.rounds, count, checkpoints[-1])
+        return Progress(state, index + due, readings, diary)
+
+    # Reverse mode then stores one state a block, and not every round's intermediates.
+    return lax.fori_loop(0, blocks, jax.checkpoint(play_next, prevent_cse=False), progress)
+
+
+def _read(game: Game, state: State) -> Reading:
+    ledger = state.ledger
+    bound = jnp.asarray(game.learner.bound(state.learner, ledger.anchor), ledger.anchor.dtype)
+    return Reading(ledger.regret.value, bound, ledger.loss, ledger.finite)
+
+
+def _blank(game: Game) -> Reading:
+    zero = jnp.zeros((), game.adversary.dtype)
+    return Reading(zero, zero, Total(zero, zero), jnp.zeros((), bool))
+
+
+def _write(diary: Diary, block: Block, start: Array, count: Array, end: Array) -> Diary:
+    size = len(block.losses)
+    # Within a block, a bad gradient can spoil the losses of earlier rounds too.
+    sound = jnp.isfinite(sum_of(as_matrix(block.gradients), 0))
+    sound &= jnp.isfinite(block.losses) | ~sound.all()
+    first = jnp.min(jnp.where(sound, size, jnp.arange(size, dtype=jnp.int32)))
+    fault = jnp.where(first < size, start + first, -1)
+    rows, decisions = jnp.moveaxis(block.decisions, -1, 0), diary.decisions
+    if decisions is not None:
+        # The buffer ends one block after the last round; later blocks overwrite unplayed rows.
+        row = len(decisions) - size - (end - start)
+        decisions = lax.dynamic_update_slice_in_dim(decisions, rows, row, 0)
+    return Diary(
+        diary.decision_sum.add(sum_of(as_block(rows, count), -1)),
+        jnp.where(diary.first_fault < 0, fault, diary.first_fault),
+        decisions,
+    )

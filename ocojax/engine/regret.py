@@ -1,0 +1,92 @@
+"""From the loop's readings to regret, solving for the comparator where it has no closed form."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ocojax.core.fences import sum_of
+from ocojax.core.total import Total
+from ocojax.engine.game import Game
+from ocojax.engine.loop import Reading
+from ocojax.engine.rounds import as_block, loss
+from ocojax.solvers.hindsight import Evaluation, minimize_with_gap
+
+SOLVER_STEPS = 500
+_PASS_ENTRIES = 2**16
+_LONGEST_PASS_BLOCK = 1024
+
+
+class Outcome(NamedTuple):
+    """One entry a checkpoint. A failed run has NaN from its failure on."""
+
+    regret: Array
+    regret_lower: Array
+    bound: Array
+    loss: Array
+    failed: Array
+
+
+def settle(
+    game: Game, key: Array, checkpoints: Array, readings: Reading, steps: int, most: int | None
+) -> tuple[Outcome, Array | None]:
+    """The outcome, and the solved comparator at the last checkpoint, if there is one.
+
+    `most` is a bound on the rounds that is known at compile time. Derivatives need one.
+    """
+    upper = lower = readings.regret
+    comparator = None
+    if game.regret_kind == "linearised":
+        lower = jnp.full_like(upper, -jnp.inf)
+    elif game.regret_kind == "certified":
+
+        def certify(_: Array, at: tuple[Array, Total]) -> tuple[Array, tuple[Array, Array]]:
+            point, *interval = _certify(game, key, *at, steps, most)
+            return point, (interval[0], interval[1])
+
+        comparator, (lower, solved) = lax.scan(certify, game.zeros, (checkpoints, readings.loss))
+        # Convexity makes the linearised regret an upper end too, and the bound covers that one.
+        upper = jnp.minimum(solved, upper)
+        lower = jnp.minimum(lower, upper)
+    failed = ~readings.finite | ~jnp.isfinite(upper) | jnp.isnan(readings.bound)
+    figures = upper, lower, readings.bound, readings.loss.value
+    return Outcome(*(jnp.where(failed, jnp.nan, x) for x in figures), failed), comparator
+
+
+def _certify(
+    game: Game, key: Array, rounds: Array, paid: Total, steps: int, most: int | None
+) -> tuple[Array, Array, Array]:
+    """The best fixed decision that was found, and the two ends of the regret's interval."""
+    fixed = lax.stop_gradient(game)
+    point, gap, rounding = minimize_with_gap(
+        lambda w: _total_loss(fixed, key, w, rounds, None), fixed.comparators, game.zeros, steps
+    )
+    # The envelope theorem: derivatives see the losses and the domain move, but not the point.
+    at_point = _total_loss(game, key, point, rounds, most)
+    reach = game.comparators.support(-lax.stop_gradient(at_point.gradient))
+    regret = paid.minus(at_point.value) + (reach - lax.stop_gradient(reach))
+    rounding += 2 * jnp.finfo(point.dtype).eps * lax.stop_gradient(jnp.abs(paid.high))
+    return point, regret - rounding, regret + gap + rounding
+
+
+def _total_loss(game: Game, key: Array, w: Array, rounds: Array, most: int | None) -> Evaluation:
+    """One pass over the first `rounds` losses, which are drawn again rather than stored."""
+    size = max(1, min(_LONGEST_PASS_BLOCK, _PASS_ENTRIES // w.size, game.adversary.length or 2**31))
+    evaluate = jax.value_and_grad(lambda w, row: loss(game.adversary, w, row))
+
+    def add_block(index: Array, sums: tuple[Total, Total, Array]) -> tuple[Total, Total, Array]:
+        start = jnp.asarray(index * size, jnp.int32)
+        rows = game.adversary.rows(key, start, size)
+        values, gradients = (as_block(x, rounds - start) for x in jax.vmap(evaluate, (None, 0))(w, rows))
+        value, gradient, magnitude = sums
+        return value.add(values.sum()), gradient.add(sum_of(gradients, -1)), magnitude + abs(values).sum()
+
+    nothing = Total.zeros((), w.dtype)
+    value, gradient, magnitude = lax.fori_loop(
+        0,
+        -(-(most or rounds) // size),
+        add_block,
+        (nothing, Total.zeros(w.shape, w.dtype), nothing.high),
+    )
+    return Evaluation(value, gradient.value, magnitude)

@@ -1,0 +1,84 @@
+"""What the loop asks of a learner."""
+
+from typing import TYPE_CHECKING, Self
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import DTypeLike
+
+from ocojax.core.module import Module, Numeric, PyTree, Shape
+from ocojax.domains import Domain
+from ocojax.regularizers import Regularizer
+
+
+class Learner(Module):
+    """An online algorithm, with its state held outside it.
+
+    A subclass gives `domain`, `init`, `decide` and `update`, and `bound` if it has a guarantee.
+    The other methods let it be tuned, and run exactly and fast; each has a default.
+
+    >>> from ocojax import FTRL, Entropy
+    >>> learner = FTRL(Entropy())
+    >>> state = learner.update(learner.init(2), [0.0, 1.0])
+    >>> print(f"{learner.decide(state)[0]:.3f}")
+    0.731
+    """
+
+    if TYPE_CHECKING:  # Subclasses hold this as a field or as a property.
+
+        @property
+        def domain(self) -> Domain: ...
+
+    def init(self, shape: Shape, dtype: DTypeLike = float) -> PyTree:
+        """The state before the first round, for decisions of this shape and type."""
+        raise NotImplementedError
+
+    def decide(self, state: PyTree, context: PyTree = None) -> Array:
+        """This round's decision. `context` is whatever the adversary showed first."""
+        raise NotImplementedError
+
+    def update(self, state: PyTree, gradient: Array) -> PyTree:
+        """The state after seeing a subgradient of the loss at this round's decision."""
+        raise NotImplementedError
+
+    def bound(self, state: PyTree, comparator: Array) -> Array:
+        """A bound on the linearised regret so far against `comparator`; inf if none is known."""
+        return jnp.full((), jnp.inf, comparator.dtype)
+
+    @property
+    def geometry(self) -> Regularizer | None:
+        """The regularizer whose sigma a sweep replaces, if there is one."""
+        return None
+
+    def with_sigma(self, sigma: Numeric) -> Self:
+        """This learner with its regularizer's scale replaced."""
+        return self
+
+    def tuned_sigma(self, lipschitz: Array, spread: Array, rounds: Array) -> Array:
+        """The sigma that minimises the bound, given V, the range D of h, and n."""
+        raise NotImplementedError
+
+    def step(self, state: PyTree, gradient: Array, decision: Array) -> PyTree:
+        """The part of `update` that the next decision needs. `fold` follows after a block."""
+        return self.update(state, gradient)
+
+    def fold(self, state: PyTree, gradients: Array, count: Array | int) -> PyTree:
+        """The rest of `update`, for `count` steps at once.
+
+        Blocks have their rounds on the last axis. The gradients after the first `count` are zero.
+        """
+        return state
+
+    @property
+    def plays_blocks(self) -> bool:
+        """Whether `play_block` exists. Only a learner that ignores contexts may say so."""
+        return False
+
+    def play_block(
+        self, state: PyTree, gradients: Array, anchor: Array
+    ) -> tuple[PyTree, Array, Array]:
+        """A `step` for each of a block of gradients, which do not depend on the decisions.
+
+        Returns the state, the decisions w_t, and each <w_t - anchor, g_t>.
+        """
+        raise NotImplementedError

@@ -1,0 +1,202 @@
+"""Learners that sum negative gradients into a dual point, and map that point to a decision."""
+
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import DTypeLike
+
+from ocojax.core import blocks, checks
+from ocojax.core.fences import sum_of
+from ocojax.core.module import Numeric, PyTree, Shape, cast, is_traced
+from ocojax.core.total import Total
+from ocojax.domains import Domain, Simplex
+from ocojax.learners.base import Learner
+from ocojax.regularizers import Regularizer
+
+# A bound can hold with equality, so it is rounded up by this many units in the last place.
+_ROUND_UP = 64
+
+
+class DualState(NamedTuple):
+    theta: Total  # Steps gather in `low`, and `fold` carries them into `high`.
+    stability: Total  # The sum in the learner's bound.
+
+
+class _DualLearner(Learner):
+    """The one update, theta -= gradient. A subclass maps theta to a decision, and prices a step."""
+
+    def _decision(self, theta: Array) -> Array:
+        raise NotImplementedError
+
+    def _price(self, gradient: Array) -> Array:
+        """What one round adds to the bound."""
+        raise NotImplementedError
+
+    def _start_price(self, comparator: Array) -> Numeric:
+        """The bound before the first round."""
+        return 0
+
+    def init(self, shape: Shape, dtype: DTypeLike = float) -> DualState:
+        shape, dtype = checks.shape(shape), jnp.result_type(dtype, jnp.float32)
+        (self.geometry or self.domain).check_shape(shape)
+        return DualState(Total.zeros(shape, dtype), Total.zeros((), dtype))
+
+    @jax.jit
+    def decide(self, state: DualState, context: PyTree = None) -> Array:
+        return self._decision(state.theta.value)
+
+    def update(self, state: DualState, gradient: Array) -> DualState:
+        if is_traced(gradient):
+            return self._update(state, jnp.asarray(gradient))
+        values = np.asarray(gradient)
+        checks.require("gradient", values, np.isfinite(values), "finite")
+        return self._update(state, values)
+
+    @jax.jit
+    def _update(self, state: DualState, gradient: Array) -> DualState:
+        theta = state.theta.high
+        if gradient.shape != theta.shape:
+            raise ValueError(
+                f"gradient has shape {gradient.shape}, but decisions have shape {theta.shape}"
+            )
+        learner, gradient = cast(self, theta.dtype), gradient.astype(theta.dtype)
+        return learner.fold(learner.step(state, gradient, learner.decide(state)), gradient[..., None], 1)
+
+    def step(self, state: DualState, gradient: Array, decision: Array) -> DualState:
+        high, low = state.theta
+        return state._replace(theta=Total(high, low - self.domain.centered(gradient)))
+
+    def fold(self, state: DualState, gradients: Array, count: Array | int) -> DualState:
+        high, low = state.theta
+        return DualState(
+            self.domain.add_centered(Total(high, jnp.zeros_like(low)), low),
+            state.stability.add(sum_of(blocks.each_round(self._price)(gradients))),
+        )
+
+    def bound(self, state: DualState, comparator: Array) -> Array:
+        stability = state.stability.value
+        total = self._start_price(jnp.asarray(comparator, stability.dtype)) + stability
+        return total * (1 + _ROUND_UP * float(jnp.finfo(stability.dtype).eps))
+
+    @property
+    def plays_blocks(self) -> bool:
+        return True
+
+    def play_block(
+        self, state: DualState, gradients: Array, anchor: Array
+    ) -> tuple[DualState, Array, Array]:
+        high, low = state.theta
+        thetas = blocks.descend(high + low, gradients)
+        state = state._replace(theta=Total(high, low - blocks.total(gradients)))
+        return state, *self._decisions(thetas, gradients, anchor)
+
+    def _decisions(self, thetas: Array, gradients: Array, anchor: Array) -> tuple[Array, Array]:
+        decisions = blocks.each_round(self._decision)(thetas)
+        return decisions, blocks.excess(decisions, gradients, anchor)
+
+
+class FollowTheLeader(_DualLearner):
+    """Play the best decision on the past: w_t = argmin over S of <g_1 + ... + g_{t-1}, w>.
+
+    This is the baseline that fails. All it guarantees is
+    Regret <= sum_t (max_S <g_t, w> - min_S <g_t, w>), which is linear in n, and
+    `adversaries.LeaderTrap` forces half of that. Ties go to the first coordinate.
+
+    >>> import ocojax as oco
+    >>> round(float(oco.play(FollowTheLeader(), oco.adversaries.LeaderTrap(2), 1000).regret))
+    500
+    """
+
+    domain: Domain = Simplex()
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.domain, Domain) and self.domain.bounded):
+            raise ValueError(f"domain must be a bounded set, got {self.domain!r}")
+
+    def _decision(self, theta: Array) -> Array:
+        return self.domain.best_point(theta)
+
+    def _price(self, gradient: Array) -> Array:
+        return self.domain.support(gradient) + self.domain.support(-gradient)
+
+
+class _RegularizedLearner(_DualLearner):
+    regularizer: Regularizer
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.regularizer, Regularizer):
+            raise TypeError(
+                f"regularizer must be a Regularizer, such as Entropy(), got {self.regularizer!r}"
+            )
+
+    @property
+    def domain(self) -> Domain:
+        return self.regularizer.domain
+
+    @property
+    def geometry(self) -> Regularizer:
+        return self.regularizer
+
+    def with_sigma(self, sigma: Numeric) -> Self:
+        return self.replace(regularizer=self.regularizer.replace(sigma=sigma))
+
+    def tuned_sigma(self, lipschitz: Array, spread: Array, rounds: Array) -> Array:
+        unit_modulus = self.regularizer.modulus / self.regularizer.sigma
+        return lipschitz * jnp.sqrt(rounds / (2 * unit_modulus * spread))
+
+    def _decision(self, theta: Array) -> Array:
+        return self.regularizer.conjugate_grad(theta)
+
+    def _decisions(self, thetas: Array, gradients: Array, anchor: Array) -> tuple[Array, Array]:
+        return self.regularizer.conjugate_grads(thetas, gradients, anchor)
+
+    def _price(self, gradient: Array) -> Array:
+        size = self.regularizer.reduced_norm(gradient)
+        return size / (2 * self.regularizer.modulus) * size
+
+    def _start_price(self, comparator: Array) -> Array:
+        return self.regularizer.height(comparator)
+
+
+class FTRL(_RegularizedLearner):
+    """Follow the regularized leader: w_t = f.conjugate_grad(-(g_1 + ... + g_{t-1})).
+
+    For every u in the domain, Regret(u) <= f(u) - min f + sum_t ||g_t||_*^2 / (2 f.modulus).
+    If ||g_t||_* <= V and f = sigma h, where h has modulus m and range D, then
+    sigma = V sqrt(n / (2 m D)) makes this V sqrt(2 D n / m).
+
+    >>> import ocojax as oco
+    >>> run = oco.play(FTRL(oco.Entropy(sigma=10)), oco.adversaries.Attack(2), rounds=1000)
+    >>> print(f"{run.regret:.1f} <= {run.bound:.1f}")
+    12.5 <= 19.4
+    """
+
+
+class MirrorDescent(_RegularizedLearner):
+    """Greedy mirror descent: w_{t+1} = f.conjugate_grad(f.grad(w_t) - g_t), from the minimum of f.
+
+    It has the bound of `FTRL`, and makes the same decisions unless a projection acts. Then it
+    forgets how far outside the domain it was. With `Euclidean` it is projected gradient descent.
+
+    >>> import ocojax as oco
+    >>> f, losses = oco.Euclidean(1, oco.Box(0, 1)), oco.LinearLosses([[-5.0], [0.5]])
+    >>> [oco.play(learner(f), losses).weights.tolist() for learner in (MirrorDescent, FTRL)]
+    [[0.5], [1.0]]
+    """
+
+    @property
+    def plays_blocks(self) -> bool:
+        return not self.regularizer.projects
+
+    def step(self, state: DualState, gradient: Array, decision: Array) -> DualState:
+        if self.regularizer.projects:
+            high, low = state.theta
+            retracted = self.regularizer.retract(high + low, decision)
+            # Entries that the projection left alone keep the digits in `low`.
+            moved = retracted != high + low
+            theta = Total(jnp.where(moved, retracted, high), jnp.where(moved, 0, low))
+            state = state._replace(theta=theta)
+        return super().step(state, gradient, decision)

@@ -1,0 +1,141 @@
+"""The one interface through which learners, bounds and solvers see a geometry."""
+
+from typing import TYPE_CHECKING, Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ocojax.core import blocks, checks
+from ocojax.core.module import Module, Numeric, Shape, compile_methods
+from ocojax.core.norms import inner
+from ocojax.domains import Domain
+
+_COMPILED = (
+    *("value", "height", "grad", "bregman", "conjugate", "conjugate_grad", "retract"),
+    *("norm", "dual_norm", "reduced_norm"),
+)
+
+
+class Regularizer(Module):
+    """f = sigma * h on a domain S, strongly convex with `modulus` for `norm`.
+
+    Its conjugate f*(theta) = max_S <w, theta> - f(w) is then (1 / modulus)-smooth for `dual_norm`,
+    and every bound in the library follows from that. A point is an array of any shape, taken as
+    one vector. Methods of points are compiled, and answer in the floating type of those points.
+
+    A subclass has a `sigma` field and gives `domain`, `modulus`, `penalty`, `conjugate_grad`,
+    `norm`, `dual_norm`, `range` and `diameter`. The other methods follow from those.
+
+    >>> from ocojax import Entropy
+    >>> f, theta = Entropy(sigma=2), jnp.array([1.0, 0.0, -1.0])
+    >>> w = f.conjugate_grad(theta)
+    >>> bool(jnp.isclose(f.value(w) + f.conjugate(theta), w @ theta))  # Fenchel-Young is tight
+    True
+    """
+
+    if TYPE_CHECKING:  # Subclasses hold these as fields or as properties.
+
+        @property
+        def sigma(self) -> Numeric: ...
+
+        @property
+        def domain(self) -> Domain: ...
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        compile_methods(cls, _COMPILED)
+
+    def __post_init__(self) -> None:
+        self._store(sigma=checks.positive("sigma", self.sigma))
+
+    @property
+    def modulus(self) -> Numeric:
+        """The largest mu with B_f(u, w) >= (mu / 2) ||u - w||^2 on S. It includes sigma."""
+        raise NotImplementedError
+
+    def penalty(self, w: Array) -> Array:
+        """The formula for f, without its constraint."""
+        raise NotImplementedError
+
+    def value(self, w: Array) -> Array:
+        """f(w), which is +inf outside S."""
+        return jnp.where(self.domain.contains(w), self.penalty(w), jnp.inf)
+
+    def height(self, w: Array) -> Array:
+        """f(w) - min f, for w in S."""
+        return jnp.maximum(self.penalty(w) + self.conjugate(jnp.zeros_like(w)), 0)
+
+    def grad(self, w: Array) -> Array:
+        """The gradient of the formula for f, so that conjugate_grad(grad(w)) = w on S."""
+        return jax.grad(self.penalty)(w)
+
+    def bregman(self, u: Array, w: Array) -> Array:
+        """B_f(u, w) = f(u) - f(w) - <grad f(w), u - w>, for u and w in S."""
+        return self.penalty(u) - self.penalty(w) - inner(self.grad(w), u - w)
+
+    def conjugate(self, theta: Array) -> Array:
+        """f*(theta) = max over S of <w, theta> - f(w)."""
+        w, offset = self.conjugate_grad(theta), -self.domain.offset(-theta)
+        return offset + (inner(w, theta - offset) - self.penalty(w))
+
+    def conjugate_grad(self, theta: Array) -> Array:
+        """The one point of S that maximises <w, theta> - f(w)."""
+        raise NotImplementedError
+
+    def norm(self, w: Array) -> Array:
+        """The norm for which f is strongly convex."""
+        raise NotImplementedError
+
+    def dual_norm(self, v: Array) -> Array:
+        """The norm in which gradients are measured."""
+        raise NotImplementedError
+
+    def reduced_norm(self, v: Array) -> Array:
+        """The dual norm of the part of v that tells points of S apart. Bounds use this one."""
+        return self.dual_norm(v)
+
+    def range(self, shape: Shape) -> Array:
+        """max f - min f over the points of S that have this shape."""
+        raise NotImplementedError
+
+    def diameter(self, shape: Shape) -> Array:
+        """The diameter of S in `norm`."""
+        raise NotImplementedError
+
+    def scaled(self, c: Numeric) -> Self:
+        """c * f, for c > 0."""
+        return self.replace(sigma=self.sigma * checks.positive("c", c))
+
+    def within(self, radius: Numeric) -> "Regularizer":
+        """f on the ball of its own norm, in place of an unbounded domain."""
+        raise ValueError(f"{type(self).__name__} takes no radius; pass a comparator instead")
+
+    @property
+    def projects(self) -> bool:
+        """Whether grad(conjugate_grad(theta)) can differ from theta by more than an offset.
+
+        If not, greedy and lazy mirror descent make the same decisions.
+        """
+        return self.domain.bounded
+
+    def retract(self, theta: Array, w: Array) -> Array:
+        """grad(w) for w = conjugate_grad(theta); theta to the bit where nothing was projected."""
+        return self.grad(w)
+
+    def conjugate_grads(
+        self, thetas: Array, vectors: Array, anchor: Array
+    ) -> tuple[Array, Array]:
+        """For each t on the last axis: w_t = conjugate_grad(theta_t), and <w_t - anchor, v_t>.
+
+        Sweeps read the second result alone, so an override can save forming the first.
+        """
+        points = blocks.each_round(self.conjugate_grad)(thetas)
+        return points, blocks.excess(points, vectors, anchor)
+
+    def check_shape(self, shape: Shape) -> None:
+        """Refuse points of a shape that f is not defined on."""
+        self.domain.check_shape(shape)
+
+
+compile_methods(Regularizer, _COMPILED)

@@ -1,0 +1,1 @@
+"""Tables, plots and progress bars of plain labelled data."""

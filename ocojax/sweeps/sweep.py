@@ -1,0 +1,185 @@
+"""`sweep`: learners x adversaries x sigmas x seeds x horizons."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ocojax.adversaries import Adversary
+from ocojax.core import checks
+from ocojax.core.module import Numeric, is_traced
+from ocojax.engine.game import Game, make_game
+from ocojax.engine.regret import SOLVER_STEPS, Outcome
+from ocojax.learners import Learner
+from ocojax.report.progress import progress_bar
+from ocojax.sweeps import axes, runner
+from ocojax.sweeps.grid import COLUMNS, Grid
+from ocojax.sweeps.tuning import tuned_sigmas
+
+
+class _Part(NamedTuple):
+    """A batch of runs, and where in the grid they go."""
+
+    batch: runner.Batch
+    cell: tuple[int, ...]
+    sigma_indices: np.ndarray
+
+
+def sweep(
+    learner: Learner | Sequence[Learner] | Mapping[str, Learner],
+    adversaries: Adversary | Sequence[Adversary] | Mapping[str, Adversary],
+    *,
+    sigma: float | str | Sequence[float | str] | Numeric | None = None,
+    seeds: int | Sequence[int] = 1,
+    rounds: int | Sequence[int] | Numeric | None = None,
+    over: Mapping[str, Sequence[float]] | None = None,
+    comparator: Numeric | None = None,
+    radius: Numeric | None = None,
+    solver_steps: int = SOLVER_STEPS,
+    progress: bool | None = None,
+) -> Grid:
+    """Regret and its bound for every adversary, sigma, seed and horizon.
+
+    Each entry is what `play(learner, adversary, rounds, key=jax.random.key(seed))` returns, so
+    `grid.regret <= grid.bound` throughout, and every sigma and learner meets the same draws. A
+    run that goes non-finite is marked in `grid.failed`, and the others finish.
+
+    Args:
+        learner: One learner; or a list, or a dict by label, which adds a first axis.
+        adversaries: One adversary, a list, or a dict by label.
+        sigma: Scales that replace the regularizer's; by default, its own. "tuned", alone or in the
+            list, gives each horizon n the sigma V sqrt(n / (2 m D)) that minimises its bound.
+        seeds: How many, counted from 0, or a list of them.
+        rounds: The horizons; by default, the length of the stored data.
+        over: Values for other fields of the learners or adversaries, such as {"q": [1.2, 2]}.
+            Each adds an axis before the adversaries'.
+        comparator: As in `play`.
+        radius: As in `play`, for those learners whose domain is unbounded.
+        solver_steps: As in `play`.
+        progress: Whether to show a bar; by default, only on a terminal or in a notebook.
+
+    >>> import ocojax as oco
+    >>> opponents = [oco.adversaries.CoinFlips(8), oco.adversaries.Attack(8)]
+    >>> grid = sweep(oco.FTRL(oco.Entropy()), opponents, sigma="tuned", seeds=4, rounds=[10, 100])
+    >>> grid.regret.shape, bool((grid.regret <= grid.bound).all())
+    ((2, 1, 4, 2), True)
+    """
+    learners = axes.labelled("learner", learner, Learner)
+    opponents = axes.labelled("adversaries", adversaries, Adversary)
+    players = [*learners.values(), *opponents.values()]
+    if is_traced(players):
+        raise TypeError("sweep runs on the host; under jit, vmap or grad, use play")
+    fields = axes.fields(over, players, taken=set(COLUMNS))
+    labels: dict[str, list[Any]] = {
+        "learner": list(learners),
+        **fields,
+        "adversary": list(opponents),
+        "sigma": [None] if sigma is None else axes.sigmas(sigma),
+        "seed": axes.seeds(seeds),
+        "rounds": axes.horizons(rounds, opponents),
+    }
+    shape = tuple(len(values) for values in labels.values())
+    if math.prod(shape) > axes.MAX_RUNS:
+        raise ValueError(
+            f"the grid has {math.prod(shape):,} entries, and the limit is {axes.MAX_RUNS:,}: "
+            "ask for fewer seeds, sigmas or horizons"
+        )
+    solver_steps = checks.integer("solver_steps", solver_steps, least=0)
+
+    games = dict(_games(learners, opponents, fields, comparator, radius))
+    parts = [part for cell in games for part in _parts(games[cell], cell, labels, radius)]
+    batches = [part.batch for part in parts]
+    with progress_bar(sum(batch.rounds for batch in batches), "rounds", progress) as advanced:
+        outcomes = runner.run(batches, solver_steps, advanced)
+
+    figures = _assemble(shape, labels["rounds"], parts, outcomes)
+    figures["regret_kind"] = np.reshape(
+        [game.regret_kind for game in games.values()], (*shape[:-3], 1, 1, 1)
+    )
+    figures = {name: np.broadcast_to(array, shape) for name, array in figures.items()}
+    if isinstance(learner, Learner):
+        del labels["learner"]
+        figures = {name: array[0] for name, array in figures.items()}
+    settings = {
+        "learners": learners,
+        "adversaries": opponents,
+        "over": fields,
+        "sigma": None if sigma is None else labels["sigma"],
+        "seeds": labels["seed"],
+        "rounds": labels["rounds"],
+        "comparator": comparator,
+        "radius": radius,
+        "solver_steps": solver_steps,
+    }
+    return Grid(axes=labels, settings=settings, **figures)
+
+
+def _games(
+    learners: dict[str, Learner],
+    opponents: dict[str, Adversary],
+    fields: dict[str, list[Any]],
+    comparator: Numeric | None,
+    radius: Numeric | None,
+) -> Iterator[tuple[tuple[int, ...], Game]]:
+    """Each cell of the axes before sigma, with its game."""
+    choices = [learners.values(), *fields.values(), opponents.values()]
+    cells = []
+    for learner, *values, adversary in itertools.product(*choices):
+        for name, value in zip(fields, values, strict=True):
+            learner = axes.with_field(learner, name, value)
+            adversary = axes.with_field(adversary, name, value)
+        cells.append((learner, adversary, learner.domain.bounded))
+    # Bounded and unbounded learners can share a sweep; a radius that none takes is an error.
+    taken = not all(bounded for *_, bounded in cells)
+    indices = np.ndindex(*map(len, choices))
+    for index, (learner, adversary, bounded) in zip(indices, cells, strict=True):
+        yield index, make_game(learner, adversary, comparator, None if bounded and taken else radius)
+
+
+def _parts(
+    game: Game, cell: tuple[int, ...], labels: dict[str, list[Any]], radius: Numeric | None
+) -> Iterator[_Part]:
+    """The distinct runs of one cell. Seeds and sigmas that change nothing share one run."""
+    geometry, asked = game.learner.geometry, labels["sigma"]
+    seeds = np.array(labels["seed"] if game.adversary.needs_key else [0], np.int32)
+    horizons = np.unique(np.array(labels["rounds"], np.int32))
+
+    def part(sigmas: Any, sigma_indices: Any, stops: np.ndarray) -> _Part:
+        batch = runner.Batch(game, seeds, np.array(sigmas, np.float64), stops)
+        return _Part(batch, cell, np.array(sigma_indices))
+
+    if geometry is None or asked == [None]:
+        yield part([np.nan if geometry is None else geometry.sigma], range(len(asked)), horizons)
+        return
+    fixed = [index for index, sigma in enumerate(asked) if sigma != axes.TUNED]
+    tuned = [index for index, sigma in enumerate(asked) if sigma == axes.TUNED]
+    if fixed:
+        yield part([asked[index] for index in fixed], fixed, horizons)
+    if tuned:
+        ball = None if radius is None or geometry.domain.bounded else np.float64(radius)
+        sigmas = np.asarray(tuned_sigmas(game, horizons, ball))
+        if not (np.isfinite(sigmas) & (sigmas > 0)).all():
+            raise ValueError(f"the tuned sigma of {geometry!r} is not finite; list sigmas instead")
+        # The longest runs start first, so that the cores finish together.
+        for sigma, horizon in zip(sigmas[::-1], horizons[::-1], strict=True):
+            yield part([sigma], tuned, horizon[None])
+
+
+def _assemble(
+    shape: tuple[int, ...], rounds: list[int], parts: list[_Part], outcomes: list[Outcome]
+) -> dict[str, np.ndarray]:
+    """The batches' figures, each in its place in the grid."""
+    dtype = np.result_type(*{outcome.regret.dtype for outcome in outcomes})
+    figures = {name: np.empty(shape, dtype) for name in Outcome._fields}
+    figures["failed"] = np.empty(shape, bool)
+    figures["sigma"] = np.empty((*shape[:-2], 1, shape[-1]))
+    for (batch, cell, sigma_indices), outcome in zip(parts, outcomes, strict=True):
+        columns = np.flatnonzero(np.isin(rounds, batch.horizons))
+        readings = np.searchsorted(batch.horizons, np.take(rounds, columns))
+        where = (*cell, sigma_indices[:, None], slice(None), columns)
+        for name, array in outcome._asdict().items():
+            figures[name][where] = np.moveaxis(array[..., readings], 0, -1)
+        figures["sigma"][where] = batch.sigmas[:, None, None]
+    return figures
