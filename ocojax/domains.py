@@ -68,9 +68,8 @@ class Domain(Module):
         """A loss less its `offset`. It ranks the points of S as the loss does."""
         return gradient - self.offset(gradient) if self.fixed_sum else gradient
 
-    def add_centered(self, theta: Total, step: Array) -> Total:
-        """theta + step for a sum of negated losses, centred, with no digit lost."""
-        theta = theta.add(step)
+    def recentered(self, theta: Total) -> Total:
+        """A sum of negated losses, centred likewise, with no digit lost."""
         return theta.add(self.offset(-theta.high)) if self.fixed_sum else theta
 
     def check_shape(self, shape: Shape) -> None:

@@ -13,12 +13,13 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from ocojax.core.fences import sum_of
+from ocojax.core.fences import fence, sum_of
+from ocojax.core.total import Total
 
 T = TypeVar("T")
 
-import os
-_SPAN = int(os.environ.get("SP",32))
+# Rounds summed by one triangular matrix product. Longer blocks are powers of two.
+_SPAN = 32
 # Terms of a reduction that LLVM still unrolls, and so vectorises, with an exponential in each.
 _UNROLLED = 8
 # A near-minimax fit of (2^r - 1)/r on [-1/2, 1/2], lowest power first.
@@ -42,34 +43,40 @@ def excess(points: Array, vectors: Array, anchor: Array) -> Array:
 
 def inner_products(point: Array, vectors: Array) -> Array:
     """Each round's <point, vector>."""
-    return _product(point.ravel(), as_matrix(vectors))
+    return sum_of(as_matrix(point[..., None] * vectors), 0)
 
 
-def total(block: Array) -> Array:
-    """The sum over the rounds."""
-    return sum_of(_span_sums(block), -1).reshape(block.shape[:-1])
+def total(block: Array) -> Total:
+    """The sum over the rounds of a block in memory, with no more rounding than 64 terms have."""
+    sums = fence(block.reshape(*block.shape[:-1], -1, min(block.shape[-1], 2 * _SPAN)).sum(-1))
+    if sums.shape[-1] == 1:
+        return Total(sums[..., 0], jnp.zeros_like(sums[..., 0]))
+    # Parts rounded to the grid of a number well above their sum add up without error.
+    grid = 4 * lax.stop_gradient(jnp.abs(sums).sum(-1, keepdims=True))
+    coarse = (sums + grid) - grid
+    return Total(coarse.sum(-1), (sums - coarse).sum(-1))
 
 
 def descend(start: Array, steps: Array) -> Array:
-    """For each round, `start` less the steps of the rounds before it.
-
-    Prefix sums within spans, and of the spans before, are each one product with a 0/1 matrix.
-    """
-    rounds, span = steps.shape[-1], _span(steps)
-    within = _product(steps.reshape(-1, span), np.triu(np.ones((span, span), steps.dtype), 1))
-    earlier = np.arange(rounds // span)[:, None] < np.arange(rounds)[None] // span
-    across = _product(_span_sums(steps), earlier.astype(steps.dtype))
-    return start[..., None] - (across.reshape(steps.shape) + within.reshape(steps.shape))
+    """For each round, `start` less the steps of the rounds before it."""
+    return start[..., None] - _sums_before(as_matrix(steps)).reshape(steps.shape)
 
 
-def _span(block: Array) -> int:
-    return math.gcd(block.shape[-1], _SPAN)
-
-
-def _span_sums(block: Array) -> Array:
-    span = _span(block)
-    sums = _product(block.reshape(-1, span), np.ones(span, block.dtype))
-    return sums.reshape(-1, block.shape[-1] // span)
+def _sums_before(steps: Array) -> Array:
+    """Prefix sums as products with 0/1 matrices: within spans of rounds, and across them."""
+    entries, rounds = steps.shape
+    span = min(rounds, _SPAN)
+    spans = steps.reshape(-1, span)
+    within = _product(spans, np.triu(np.ones((span, span), steps.dtype), 1))
+    if rounds == span:
+        return within
+    sums = (within[:, -1] + spans[:, -1]).reshape(entries, -1)
+    if rounds > _SPAN**2 // 2:
+        across = jnp.repeat(_sums_before(sums), span, 1)
+    else:  # With few spans, a product spreads their sums faster than a broadcast does.
+        earlier = np.arange(rounds // span)[:, None] < np.arange(rounds)[None] // span
+        across = _product(sums, earlier.astype(steps.dtype))
+    return across + within.reshape(steps.shape)
 
 
 def _product(a: ArrayLike, b: ArrayLike) -> Array:

@@ -28,8 +28,13 @@ def lp_norm(x: Array, p: Numeric) -> Array:
     return scale * power(sum_of(power(jnp.abs(x) / nonzero(scale), p)), 1 / p)
 
 
+def lp_gradient(x: Array, p: Numeric) -> Array:
+    """The gradient of ||x||_p, and 0 at 0."""
+    return jnp.sign(x) * power(jnp.abs(x) / nonzero(lp_norm(x, p)), p - 1)
+
+
 def lp_dual_map(theta: Array, p: Numeric) -> tuple[Array, Array]:
-    """The gradient of ||theta||_p^2 / 2, and ||theta||_p, which is also that gradient's q-norm."""
+    """The gradient of ||theta||_p^2 / 2 for p >= 2, and ||theta||_p, which is its q-norm too."""
     scale = lax.stop_gradient(max_of(jnp.abs(theta)))
     ratio = jnp.abs(theta) / nonzero(scale)
     # The largest ratio is exactly 1, so a large p does not magnify the norm's rounding.

@@ -32,9 +32,9 @@ class Total(NamedTuple):
         high, error = _two_sum(self.high, term)
         return Total(*_two_sum(high, self.low + error))
 
-    def minus(self, other: "Total") -> Array:
-        """The difference, exact to its own size however large the two totals are."""
-        return (self.high - other.high) + (self.low - other.low)
+    def subtract(self, other: "Total") -> "Total":
+        high, error = _two_sum(self.high, -other.high)
+        return Total(*_two_sum(high, (self.low - other.low) + error))
 
 
 def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:

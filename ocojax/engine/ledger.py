@@ -27,9 +27,9 @@ class Ledger(NamedTuple):
         nothing = Total.zeros((), zeros.dtype)
         return cls(Total(zeros, zeros), game.comparators.best_point(zeros), nothing, nothing)
 
-    def record(self, game: Game, gradient: Array, excess: Array, loss: Array) -> "Ledger":
+    def record(self, game: Game, gradient: Total, excess: Array, loss: Array) -> "Ledger":
         """Enter a block by its sums: of gradients, of losses over the anchor's, and of losses."""
-        theta = game.learner.domain.add_centered(self.theta, -gradient)
+        theta = game.learner.domain.recentered(self.theta.subtract(gradient))
         anchor = game.comparators.best_point(theta.high)
         lead = game.comparators.lead(self.theta.high, theta.high, self.anchor, anchor)
         lead += inner(anchor - self.anchor, theta.low)

@@ -65,7 +65,7 @@ def _certify(
     # The envelope theorem: derivatives see the losses and the domain move, but not the point.
     at_point = _total_loss(game, key, point, rounds, most)
     reach = game.comparators.support(-lax.stop_gradient(at_point.gradient))
-    regret = paid.minus(at_point.value) + (reach - lax.stop_gradient(reach))
+    regret = paid.subtract(at_point.value).value + (reach - lax.stop_gradient(reach))
     rounding += 2 * jnp.finfo(point.dtype).eps * lax.stop_gradient(jnp.abs(paid.high))
     return point, regret - rounding, regret + gap + rounding
 

@@ -72,7 +72,7 @@ class _DualLearner(Learner):
     def fold(self, state: DualState, gradients: Array, count: Array | int) -> DualState:
         high, low = state.theta
         return DualState(
-            self.domain.add_centered(Total(high, jnp.zeros_like(low)), low),
+            self.domain.recentered(Total(high, jnp.zeros_like(low)).add(low)),
             state.stability.add(sum_of(blocks.each_round(self._price)(gradients))),
         )
 
@@ -88,9 +88,8 @@ class _DualLearner(Learner):
     def play_block(
         self, state: DualState, gradients: Array, anchor: Array
     ) -> tuple[DualState, Array, Array]:
-        high, low = state.theta
-        thetas = blocks.descend(high + low, gradients)
-        state = state._replace(theta=Total(high, low - blocks.total(gradients)))
+        thetas = blocks.descend(state.theta.value, gradients)
+        state = state._replace(theta=state.theta.subtract(blocks.total(gradients)))
         return state, *self._decisions(thetas, gradients, anchor)
 
     def _decisions(self, thetas: Array, gradients: Array, anchor: Array) -> tuple[Array, Array]:

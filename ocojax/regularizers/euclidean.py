@@ -8,6 +8,7 @@ from ocojax.core.module import Numeric, Shape
 from ocojax.core.norms import inner, l2_norm
 from ocojax.domains import Ball, Domain, QBall, Reals
 from ocojax.regularizers.base import Regularizer
+from ocojax.regularizers.radial import radial_conjugate_grads
 
 
 class Euclidean(Regularizer):
@@ -46,6 +47,14 @@ class Euclidean(Regularizer):
 
     def conjugate_grad(self, theta: Array) -> Array:
         return self.domain.project(theta, self.sigma)
+
+    def conjugate_grads(self, thetas: Array, vectors: Array, anchor: Array) -> tuple[Array, Array]:
+        if not isinstance(self.domain, Ball | Reals):
+            return super().conjugate_grads(thetas, vectors, anchor)
+        radius = getattr(self.domain, "radius", None)
+        return radial_conjugate_grads(
+            lambda theta: (theta, l2_norm(theta)), 2, self.sigma, radius, thetas, vectors, anchor
+        )
 
     def norm(self, w: Array) -> Array:
         return l2_norm(w)

@@ -5,9 +5,10 @@ from jax import Array
 
 from ocojax.core import checks
 from ocojax.core.module import Numeric, Shape
-from ocojax.core.norms import dual_exponent, lp_dual_map, lp_norm, nonzero, power
+from ocojax.core.norms import dual_exponent, lp_dual_map, lp_gradient, lp_norm
 from ocojax.domains import Domain, QBall, Reals
 from ocojax.regularizers.base import Regularizer
+from ocojax.regularizers.radial import radial_conjugate_grads
 
 
 class QNorm(Regularizer):
@@ -47,8 +48,7 @@ class QNorm(Regularizer):
         return self.sigma / 2 * size * size
 
     def grad(self, w: Array) -> Array:
-        size = self.norm(w)
-        return self.sigma * size * jnp.sign(w) * power(jnp.abs(w) / nonzero(size), self.q - 1)
+        return self.sigma * self.norm(w) * lp_gradient(w, self.q)
 
     def conjugate(self, theta: Array) -> Array:
         size = self.dual_norm(theta)
@@ -56,8 +56,16 @@ class QNorm(Regularizer):
         return length * (size - self.sigma * length / 2)
 
     def conjugate_grad(self, theta: Array) -> Array:
-        point, size = lp_dual_map(theta, dual_exponent(self.q))
+        point, size = self._dual_map(theta)
         return point / self._divisor(size)
+
+    def conjugate_grads(self, thetas: Array, vectors: Array, anchor: Array) -> tuple[Array, Array]:
+        return radial_conjugate_grads(
+            self._dual_map, self.q, self.sigma, self.radius, thetas, vectors, anchor
+        )
+
+    def _dual_map(self, theta: Array) -> tuple[Array, Array]:
+        return lp_dual_map(theta, dual_exponent(self.q))
 
     def _divisor(self, size: Array) -> Array:
         """sigma, or what it takes to bring a point of this size back to the ball."""
@@ -79,5 +87,5 @@ class QNorm(Regularizer):
         return self.replace(radius=radius)
 
     def retract(self, theta: Array, w: Array) -> Array:
-        _, size = lp_dual_map(theta, dual_exponent(self.q))
+        _, size = self._dual_map(theta)
         return theta * (self.sigma / self._divisor(size))

@@ -70,7 +70,7 @@ def minimize_with_gap(
     precision = max(2 * float(jnp.finfo(like.dtype).eps), 1e-11)
 
     def tangent(x: Array, at_x: Evaluation) -> tuple[Array, _Plane]:
-        value, slope = at_x.value.minus(first.value), domain.centered(at_x.gradient)
+        value, slope = at_x.value.subtract(first.value).value, domain.centered(at_x.gradient)
         return value, _Plane(value - inner(slope, x - origin), slope)
 
     def rounding(x: Array, at_x: Evaluation) -> Array:

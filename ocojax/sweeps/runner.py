@@ -34,6 +34,7 @@ class Batch(NamedTuple):
     seeds: np.ndarray
     sigmas: np.ndarray
     horizons: np.ndarray
+    block_size: int
 
     @property
     def rounds(self) -> int:
@@ -42,7 +43,6 @@ class Batch(NamedTuple):
 
 class _Job(NamedTuple):
     batch: Batch
-    size: int
     outcome: Outcome  # The whole batch's arrays, of which this job fills a part.
     seeds: range
     sigmas: range
@@ -94,8 +94,7 @@ def _entries(game: Game) -> int:
 def _jobs(batch: Batch, outcome: Outcome, pieces: int, on_cpu: bool) -> list[_Job]:
     """Tiles of one shape, in a multiple of `pieces` where the batch is large enough."""
     seeds, sigmas = len(batch.seeds), len(batch.sigmas)
-    size = loop.block_size(batch.game, batch.horizons)
-    block = size * _entries(batch.game) / (1 if on_cpu else _ACCELERATOR_SCALE)
+    block = batch.block_size * _entries(batch.game) / (1 if on_cpu else _ACCELERATOR_SCALE)
     sigma_tiles = math.ceil(sigmas / max(1, _TILE_ENTRIES // block))
     per_seed = block * math.ceil(sigmas / sigma_tiles)
     seed_tiles = math.ceil(seeds / max(1, min(_SEED_ENTRIES // block, _TILE_ENTRIES // per_seed)))
@@ -105,7 +104,7 @@ def _jobs(batch: Batch, outcome: Outcome, pieces: int, on_cpu: bool) -> list[_Jo
     else:
         sigma_tiles += -sigma_tiles % math.ceil(pieces / seed_tiles)
     return [
-        _Job(batch, size, outcome, *part)
+        _Job(batch, outcome, *part)
         for part in itertools.product(_split(seeds, seed_tiles), _split(sigmas, sigma_tiles))
     ]
 
@@ -119,21 +118,21 @@ def _split(count: int, parts: int) -> list[range]:
 def _run_job(
     job: _Job, solver_steps: int, advanced: Callable[[int], Any], stop: threading.Event
 ) -> None:
-    game, all_seeds, all_sigmas, horizons = job.batch
+    game, all_seeds, all_sigmas, horizons, size = job.batch
     seeds, sigmas = all_seeds.take(job.seeds, mode="clip"), all_sigmas.take(job.sigmas, mode="clip")
     where = slice(job.seeds.start, job.seeds.stop), slice(job.sigmas.start, job.sigmas.stop)
     kept_seeds, kept_sigmas, _ = job.outcome.regret[where].shape
     rounds = kept_seeds * kept_sigmas * int(horizons[-1])
 
-    blocks = loop.block_count(horizons, job.size)
+    blocks = loop.block_count(horizons, size)
     entries = len(seeds) * len(sigmas) * _entries(game)
-    chunk = max(1, min(_CHUNK_ENTRIES // entries, _CHUNK_ROUNDS) // job.size)
-    tile = tiles.begin(game, sigmas, seeds, horizons, job.size)
+    chunk = max(1, min(_CHUNK_ENTRIES // entries, _CHUNK_ROUNDS) // size)
+    tile = tiles.begin(game, sigmas, seeds, horizons, size)
     for first in range(0, blocks, chunk):
         if stop.is_set():
             return
         last = min(first + chunk, blocks)
-        tile = tiles.advance(game, sigmas, tile, horizons, np.int32(last - first), job.size)
+        tile = tiles.advance(game, sigmas, tile, horizons, np.int32(last - first), size)
         jax.block_until_ready(tile.leaves[0])
         advanced(rounds * last // blocks - rounds * first // blocks)
     outcome = tiles.finish(game, sigmas, tile, horizons, solver_steps)

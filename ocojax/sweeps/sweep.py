@@ -11,6 +11,7 @@ from ocojax.adversaries import Adversary
 from ocojax.core import checks
 from ocojax.core.module import Numeric, is_traced
 from ocojax.engine.game import Game, make_game
+from ocojax.engine.loop import block_size
 from ocojax.engine.regret import SOLVER_STEPS, Outcome
 from ocojax.learners import Learner
 from ocojax.report.progress import progress_bar
@@ -145,9 +146,10 @@ def _parts(
     geometry, asked = game.learner.geometry, labels["sigma"]
     seeds = np.array(labels["seed"] if game.adversary.needs_key else [0], np.int32)
     horizons = np.unique(np.array(labels["rounds"], np.int32))
+    size = block_size(game, horizons)
 
     def part(sigmas: Any, sigma_indices: Any, stops: np.ndarray) -> _Part:
-        batch = runner.Batch(game, seeds, np.array(sigmas, np.float64), stops)
+        batch = runner.Batch(game, seeds, np.array(sigmas, np.float64), stops, size)
         return _Part(batch, cell, np.array(sigma_indices))
 
     if geometry is None or asked == [None]:

@@ -1,0 +1,5 @@
+"""The `ocojax` command: arguments and files."""
+
+from ocojax.cli.command import main
+
+__all__ = ["main"]

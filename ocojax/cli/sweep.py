@@ -1,0 +1,207 @@
+"""`ocojax sweep`."""
+
+import hashlib
+import itertools
+import math
+import shlex
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+import jax
+import numpy as np
+
+import ocojax as oco
+from ocojax.core import checks
+from ocojax.sweeps.saving import check_free
+
+_ADVERSARIES: dict[str, Callable[[int], oco.Adversary]] = {
+    "coins": oco.adversaries.CoinFlips,
+    "gaussian": oco.adversaries.GaussianNoise,
+    "better": oco.adversaries.BetterExpert,
+    "switching": oco.adversaries.SwitchingExpert,
+    "trap": oco.adversaries.LeaderTrap,
+    "attack": oco.adversaries.Attack,
+}
+_LEARNERS: dict[str, Callable[[oco.Regularizer], oco.Learner]] = {
+    "ftrl": oco.FTRL,
+    "mirror-descent": oco.MirrorDescent,
+    "ftl": lambda f: oco.FollowTheLeader(f.domain),
+}
+_REGULARIZERS: dict[str, Callable[[float, float], oco.Regularizer]] = {
+    "entropy": lambda q, radius: oco.Entropy(),
+    "euclidean": lambda q, radius: oco.Euclidean(domain=oco.Ball(radius)),
+    "euclidean-simplex": lambda q, radius: oco.Euclidean(domain=oco.Simplex()),
+    "euclidean-box": lambda q, radius: oco.Euclidean(domain=oco.Box(-radius, radius)),
+    "euclidean-l1ball": lambda q, radius: oco.Euclidean(domain=oco.L1Ball(radius)),
+    "qnorm": lambda q, radius: oco.QNorm(q, radius=radius),
+}
+_LONGEST_DEFAULT_HORIZON = 100_000
+
+
+class _Several(click.ParamType):
+    """Values separated by commas."""
+
+    name = "list"
+
+    def __init__(self, kind: Any) -> None:
+        self.kind = click.types.convert_type(kind)
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> list[Any]:
+        parts = (self.kind.convert(part.strip(), param, ctx) for part in value.split(","))
+        return list(dict.fromkeys(parts))
+
+
+def _names(table: dict[str, Any], what: str) -> dict[str, Any]:
+    choice = click.Choice(list(table), case_sensitive=False)
+    return {"type": _Several(choice), "help": f"{what}: any of {', '.join(table)}."}
+
+
+def _sigma(text: str) -> float | str:
+    return "tuned" if text.lower() == "tuned" else float(text)
+
+
+def _whole(text: str) -> int:
+    return checks.integer("each horizon", float(text))
+
+
+@click.command("sweep")
+@click.option("--learner", default="ftrl", **_names(_LEARNERS, "Learners"))
+@click.option("--regularizer", default="entropy", **_names(_REGULARIZERS, "Regularizers"))
+@click.option("--q", default=1.5, help="The exponent of qnorm, in (1, 2].")
+@click.option("--radius", default=1.0, help="The radius of a ball, or half the side of a box.")
+@click.option(
+    "--adversaries", "--adversary", default=",".join(_ADVERSARIES), **_names(_ADVERSARIES, "Adversaries")
+)
+@click.option("--dim", default=16, help="The number of experts or coordinates.")
+@click.option("--seeds", default=20, help="Runs of each random adversary, with seeds from 0.")
+@click.option(
+    "--sigma",
+    type=_Several(_sigma),
+    default="tuned",
+    help="Scales of the regularizer; 'tuned' gives each horizon its best one.",
+)
+@click.option(
+    "--rounds",
+    "--horizons",
+    type=_Several(_whole),
+    help="Horizons, such as 100,1e4.  [default: up to 1e5, or to the end of the file]",
+)
+@click.option(
+    "--losses",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A CSV or .npy file with one round a row, played in place of the built-in adversaries.",
+)
+@click.option(
+    "--labels",
+    type=_Several(str),
+    help="The file's columns that are not losses, by name or number from 1, or 'none'.  "
+    "[default: dates and row numbers]",
+)
+@click.option(
+    "--header/--no-header", default=None, help="Whether the file names its columns, if in doubt."
+)
+@click.option("--decimal", type=click.Choice([".", ","]), help="Its decimal mark, if in doubt.")
+@click.option("--float64", is_flag=True, help="Compute in float64, not float32.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where results.csv, regret.png and run.json go.  [default: a new ocojax-run folder]",
+)
+@click.option("--overwrite", is_flag=True, help="Replace a run that is already in --out.")
+@click.pass_context
+def sweep_command(context: click.Context, /, **options: Any) -> None:
+    """Regret against n for many adversaries, sigmas and seeds, beside the theorem's bound."""
+    from ocojax.report.tables import format_summary
+
+    unused = _unused_options(options)
+    for name, reason in unused.items():
+        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+            raise click.UsageError(f"--{name} has no effect {reason}")
+    out = options["out"] or _new_directory()
+    check_free(out, options["overwrite"])
+    # Find out now, and not after a long run, if the results cannot be written.
+    tempfile.TemporaryFile(dir=next(p for p in (out, *out.parents) if p.exists())).close()
+
+    with jax.enable_x64(options["float64"]):
+        adversaries, notes = _adversaries(options)
+        longest = next(iter(adversaries.values())).length or _LONGEST_DEFAULT_HORIZON
+        options["rounds"] = options["rounds"] or _horizons(longest)
+        grid = oco.sweep(
+            _learners(options),
+            adversaries,
+            sigma=options["sigma"],
+            seeds=1 if options["losses"] else options["seeds"],
+            rounds=options["rounds"],
+        )
+    click.echo(format_summary(grid.summary()))
+    notes["command"] = _command(options, left_out={*unused, "out", "overwrite"})
+    grid.save(out, overwrite=options["overwrite"], notes=notes)
+    click.echo(f"\nWrote results.csv, regret.png and run.json to {out}")
+    if grid.failed.all():
+        raise ValueError("every run went non-finite: rescale the losses, or pass --float64")
+
+
+def _unused_options(options: dict[str, Any]) -> dict[str, str]:
+    """Options that these settings would ignore, with the reason."""
+    if options["losses"]:
+        unused = dict.fromkeys(("adversaries", "dim", "seeds"), "with --losses")
+    else:
+        unused = dict.fromkeys(("labels", "header", "decimal"), "without --losses")
+    checks.exponent(options["q"])
+    checks.positive("radius", options["radius"])
+    if "qnorm" not in options["regularizer"]:
+        unused["q"] = "without --regularizer qnorm"
+    if set(options["regularizer"]) <= {"entropy", "euclidean-simplex"}:
+        unused["radius"] = "on the simplex"
+    return unused
+
+
+def _new_directory() -> Path:
+    names = itertools.chain(["ocojax-run"], (f"ocojax-run-{n}" for n in itertools.count(2)))
+    return next(path for path in map(Path, names) if not path.exists())
+
+
+def _learners(options: dict[str, Any]) -> list[oco.Learner]:
+    learners = [
+        _LEARNERS[learner](_REGULARIZERS[regularizer](options["q"], options["radius"]))
+        for learner, regularizer in itertools.product(options["learner"], options["regularizer"])
+    ]
+    # Follow-the-leader is the same for all regularizers on one domain.
+    return list({repr(learner): learner for learner in learners}.values())
+
+
+def _adversaries(options: dict[str, Any]) -> tuple[dict[str, oco.Adversary], dict[str, Any]]:
+    """The adversaries by label, and what the run's record should say of their data."""
+    path = options["losses"]
+    if path is None:
+        return {name: _ADVERSARIES[name](options["dim"]) for name in options["adversaries"]}, {}
+    from ocojax.cli.files import read_table
+
+    table = read_table(path, options["labels"], options["header"], options["decimal"])
+    click.echo(f"{path.name}: {table.description}\n")
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    losses = oco.LinearLosses(table.values.astype(np.float64 if options["float64"] else np.float32))
+    return {path.stem: losses}, {"losses_sha256": digest}
+
+
+def _horizons(longest: int) -> list[int]:
+    """1, 3, 10, 30, ... from about 10 on, and the longest."""
+    ladder = [step * 10**power for power in range(math.ceil(math.log10(longest))) for step in (1, 3)]
+    return [n for n in ladder if min(10, longest / 30) <= n < longest / 1.5] + [longest]
+
+
+def _command(options: dict[str, Any], left_out: set[str]) -> str:
+    """The command that repeats this run, with every default written out."""
+    words = ["ocojax", "sweep"]
+    for name, value in options.items():
+        if name in left_out or value is None or (name == "float64" and not value):
+            continue
+        if isinstance(value, bool):
+            words.append(f"--{name}" if value else f"--no-{name}")
+        else:
+            words.append(f"--{name}={','.join(map(str, value)) if isinstance(value, list) else value}")
+    return shlex.join(words)

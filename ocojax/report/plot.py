@@ -1,0 +1,136 @@
+"""The regret figure."""
+
+import math
+import textwrap
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import NullFormatter
+from matplotlib.typing import ColorType
+
+from ocojax.report.curves import over_seeds, with_setting
+
+# Okabe and Ito's colours, with markers, stay distinct in grey and for colour-blind readers.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_MARKERS = "osD^vP*"
+_MOST_PANELS = 24
+_MOST_LEGEND_ENTRIES = 12
+_LEGEND_CHARACTERS_PER_INCH = 14
+
+
+def plot_regret(frame: pd.DataFrame) -> Figure:
+    """A panel for each adversary, and in it a curve for each learner and setting."""
+    frame, keys = with_setting(frame)
+    keys.remove("adversary")
+    named = [key for key in keys if frame[key].nunique() > 1] or ["sigma"]
+    curves = list(frame[keys].drop_duplicates().itertuples(index=False, name=None))
+    styles = dict(zip(curves, _styles(len(curves)), strict=True))
+    panels = list(frame.groupby("adversary", sort=False))
+    shown = panels[:_MOST_PANELS]
+    columns = min(len(shown), 2 if len(shown) == 4 else 3)
+    rows = math.ceil(len(shown) / columns)
+
+    width = max(5.4, 2.9 * columns)
+    figure = Figure(figsize=(width, max(3.3, 2.3 * rows) + 0.5), dpi=200, layout="constrained")
+    for index, (adversary, runs) in enumerate(shown):
+        axes = figure.add_subplot(rows, columns, index + 1, xscale="log", yscale="log")
+        for names, curve in runs.groupby(keys, sort=False):
+            _draw_curve(axes, over_seeds(curve), *styles[names])
+        _dress(axes, str(adversary), runs)
+        axes.set_xlabel("rounds $n$" if index + columns >= len(shown) else "", fontsize=9)
+        axes.set_ylabel("regret" if index % columns == 0 else "", fontsize=9)
+
+    title = frame["learner"].iloc[0] if "learner" not in named else ""
+    if len(panels) > len(shown):
+        title += f" (the first {len(shown)} of {len(panels)} adversaries)"
+    if title:
+        figure.suptitle(title, fontsize=10, parse_math=False)
+    labelled = [
+        (_label(dict(zip(keys, names, strict=True)), named), style)
+        for names, style in styles.items()
+    ]
+    _add_legend(figure, labelled, frame["seed"].nunique())
+    return figure
+
+
+def _styles(count: int) -> list[tuple[ColorType, str]]:
+    if count <= len(_COLOURS):
+        return list(zip(_COLOURS[:count], _MARKERS, strict=False))
+    return [(tuple(colour), ".") for colour in colormaps["viridis"](np.linspace(0, 0.9, count))]
+
+
+def _label(names: dict[str, object], shown: list[str]) -> str:
+    sigma = "\N{GREEK SMALL LETTER SIGMA}"
+    words = {
+        "learner": str(names["learner"]),
+        "sigma": {"tuned": f"tuned {sigma}", "none": ""}.get(
+            str(names["sigma"]), f"{sigma} = {names['sigma']}"
+        ),
+    }
+    parts = (words.get(key, f"{key} = {names[key]}") for key in shown)
+    return ", ".join(filter(None, parts)) or "regret"
+
+
+def _draw_curve(axes: Axes, curve: pd.DataFrame, colour: ColorType, marker: str) -> None:
+    rounds, regret = curve.index, curve["regret"].where(curve["regret"] > 0)
+    bound = curve["bound"].where(np.isfinite(curve["bound"]) & (curve["bound"] > 0))
+    alone = len(curve) == 1
+    axes.plot(rounds, bound, "_" if alone else "--", color=colour, linewidth=1, markersize=12)
+    axes.plot(rounds, regret, color=colour, marker=marker, markersize=3, linewidth=1.3)
+    # A band that reaches zero runs off the bottom, so it must not set the limits.
+    limits = axes.dataLim.frozen()
+    axes.fill_between(rounds, curve["low"], curve["high"], color=colour, alpha=0.18, linewidth=0)
+    axes.dataLim = limits
+    tops = curve["high"][curve["high"] > 0]
+    axes.update_datalim(np.column_stack([tops.index, tops]))
+
+
+def _dress(axes: Axes, title: str, runs: pd.DataFrame) -> None:
+    axes.set_title(textwrap.fill(title, 40), fontsize=9, parse_math=False)
+    if not np.isfinite(axes.dataLim.intervaly).all():
+        axes.set(xlim=(1, runs["rounds"].max() + 1), ylim=(0.1, 10))
+    axes.autoscale_view()
+    axes.grid(color="0.9", linewidth=0.6)
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(which="both", labelsize=8)
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    curve_keys = list(runs.columns[: runs.columns.get_loc("tuned")])
+    notes = {
+        "mean regret \N{LESS-THAN OR EQUAL TO} 0 not drawn": (
+            runs.groupby([*curve_keys, "rounds"])["regret"].mean() <= 0
+        ).any(),
+        "failed runs left out": runs["failed"].any(),
+        "linearised regret": (runs["regret_kind"] == "linearised").any(),
+    }
+    note = "\n".join(text for text, holds in notes.items() if holds)
+    axes.text(0.03, 0.97, note, transform=axes.transAxes, va="top", fontsize=7, color="0.35")
+
+
+def _add_legend(
+    figure: Figure, curves: list[tuple[str, tuple[ColorType, str]]], seeds: int
+) -> None:
+    picked = np.unique(np.linspace(0, len(curves) - 1, _MOST_LEGEND_ENTRIES).round().astype(int))
+    handles: list[Line2D | Patch] = [
+        Line2D([], [], color=colour, marker=marker, markersize=3, linewidth=1.3)
+        for _, (colour, marker) in (curves[index] for index in picked)
+    ]
+    labels = [curves[index][0] for index in picked]
+    handles.append(Line2D([], [], color="0.3", linestyle="--", linewidth=1))
+    labels.append("bound")
+    if seeds > 1:
+        handles.append(Patch(color="0.3", alpha=0.18, linewidth=0))
+        labels.append(f"10% to 90% of {seeds} seeds")
+    room = figure.get_figwidth() * _LEGEND_CHARACTERS_PER_INCH
+    widths = np.array([len(label) + 6 for label in labels])
+    columns = len(labels) if widths.sum() <= room else max(1, int(room // widths.max()))
+    legend = figure.legend(
+        handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=8
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)

@@ -1,0 +1,82 @@
+"""A sweep on disk: its table, its figure, and a record of how it was run."""
+
+import hashlib
+import importlib.metadata
+import json
+import platform
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from ocojax.core.module import Module
+from ocojax.version import __version__
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT_VERSION = 1
+# The record comes last, so a directory that has one is complete.
+FILES = ("results.csv", "regret.png", "run.json")
+_LONGEST_LISTED_ARRAY = 10_000
+
+
+def check_free(directory: Path, overwrite: bool) -> None:
+    """Refuse a directory that holds another run."""
+    taken = [name for name in FILES if (directory / name).exists()]
+    if taken and not overwrite:
+        raise FileExistsError(
+            f"{directory} already holds {taken[0]}: choose another directory, or ask to overwrite"
+        )
+
+
+def save_run(
+    directory: Path,
+    frame: "pd.DataFrame",
+    settings: Mapping[str, Any],
+    notes: Mapping[str, Any],
+    overwrite: bool,
+) -> Path:
+    from ocojax.report.plot import plot_regret
+    from ocojax.report.tables import write_csv
+
+    check_free(directory, overwrite)
+    device = jax.devices()[0]
+    record = {
+        "format_version": FORMAT_VERSION,
+        "notes": notes,
+        "settings": settings,
+        "versions": {
+            "ocojax": __version__,
+            "python": platform.python_version(),
+            **{name: importlib.metadata.version(name) for name in ("jax", "jaxlib", "numpy")},
+        },
+        "device": {"platform": device.platform, "kind": device.device_kind},
+    }
+    directory.mkdir(parents=True, exist_ok=True)
+    # Nothing is replaced until all three files are written.
+    with tempfile.TemporaryDirectory(dir=directory) as scratch:
+        table, figure, log = (Path(scratch, name) for name in FILES)
+        write_csv(frame, table)
+        plot_regret(frame).savefig(figure)
+        log.write_text(json.dumps(record, indent=2, default=_describe) + "\n", encoding="utf-8")
+        check_free(directory, overwrite)
+        for name in FILES:
+            Path(scratch, name).replace(directory / name)
+    return directory
+
+
+def _describe(value: Any) -> Any:
+    """JSON for a setting. Stored data is identified by its hash, not copied."""
+    if isinstance(value, Module):
+        return {"type": type(value).__name__, **value.fields}
+    if isinstance(value, np.ndarray | np.generic | jax.Array):
+        array = np.asarray(value)
+        if array.size <= _LONGEST_LISTED_ARRAY:
+            return array.tolist()
+        digest = hashlib.sha256(np.ascontiguousarray(array).data.cast("B")).hexdigest()
+        return {"shape": array.shape, "dtype": str(array.dtype), "sha256": digest}
+    return getattr(value, "__qualname__", None) or repr(value)
