@@ -1,4 +1,7 @@
-"""Random numbers in bulk, as a pure function of the key, the round and the coordinate."""
+"""Random numbers in bulk, as a pure function of the key, the round and the coordinate.
+
+Rounds lie on the last axis, as in the blocks that they feed, so the two transposes cancel.
+"""
 
 import math
 
@@ -37,9 +40,9 @@ def _words(key: Array, stream: Numeric, first: Numeric, count: int, dim: int) ->
 
 
 def uniforms(key: Array, start: Numeric, count: int, dim: int) -> Array:
-    """[count, dim] float32 numbers in (0, 1), for the rounds from `start` on."""
+    """[dim, count] float32 numbers in (0, 1), for the rounds from `start` on."""
     digits = (_words(key, _UNIFORM_STREAM, start, count, dim) >> 9).astype(jnp.int32)
-    return ((digits.astype(jnp.float32) + 0.5) * 2.0**-23).T
+    return (digits.astype(jnp.float32) + 0.5) * 2.0**-23
 
 
 def normals(key: Array, start: Numeric, count: int, dim: int) -> Array:
@@ -47,12 +50,12 @@ def normals(key: Array, start: Numeric, count: int, dim: int) -> Array:
 
 
 def flips(key: Array, start: Numeric, count: int, dim: int, p: Numeric) -> Array:
-    """[count, dim] independent bits, each 1 with probability p. A word serves 32 rounds."""
+    """[dim, count] independent bits, each 1 with probability p. A word serves 32 rounds."""
     first, shift = jnp.divmod(jnp.uint32(start), _WORD)
     words = _words_below(key, first, -(-count // _WORD) + 1, dim, p)
     aligned = (words[:, :-1] >> shift) | (words[:, 1:] << (_WORD - shift))
     bits = (aligned[:, :, None] >> lax.broadcasted_iota(jnp.uint32, (1, 1, _WORD), 2)) & 1
-    return bits.astype(jnp.int32).reshape(dim, -1)[:, :count].T
+    return bits.astype(jnp.int32).reshape(dim, -1)[:, :count]
 
 
 def _words_below(key: Array, first: Array, count: int, dim: int, p: Numeric) -> Array:

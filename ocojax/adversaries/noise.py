@@ -34,7 +34,7 @@ class CoinFlips(_ZeroOneLosses):
         self._store(p=checks.scalar("p", self.p, "in [0, 1]", lambda p: (p >= 0) & (p <= 1)))
 
     def rows(self, key: Array, start: Array | int, count: int) -> Array:
-        return flips(key, start, count, self.dim, self.p).astype(self.dtype)
+        return flips(key, start, count, self.dim, self.p).astype(self.dtype).T
 
 
 class BetterExpert(_ZeroOneLosses):
@@ -60,9 +60,9 @@ class BetterExpert(_ZeroOneLosses):
     def rows(self, key: Array, start: Array | int, count: int) -> Array:
         rounds = start + jnp.arange(count, dtype=jnp.int32)
         pardoned = uniforms(key, start, count, 1) < jnp.float32(2 * self.gap)
-        better = self._better(rounds)[:, None] == jnp.arange(self.dim)[None]
+        better = self._better(rounds)[None] == jnp.arange(self.dim)[:, None]
         fair = flips(key, start, count, self.dim, 0.5)
-        return jnp.where(better & pardoned, 0, fair).astype(self.dtype)
+        return jnp.where(better & pardoned, 0, fair).astype(self.dtype).T
 
 
 class SwitchingExpert(BetterExpert):
@@ -104,7 +104,7 @@ class GaussianNoise(VectorAdversary):
 
     def rows(self, key: Array, start: Array | int, count: int) -> Array:
         noise = normals(key, start, count, self.dim).astype(self.dtype)
-        return jnp.broadcast_to(self.mean, noise.shape) + self.scale * noise
+        return (jnp.reshape(self.mean, (-1, 1)) + self.scale * noise).T
 
     def lipschitz(self, f: Regularizer, rounds: Array) -> Array:
         # Norms concentrate as the dimension grows, so fewer draws then give the same accuracy.

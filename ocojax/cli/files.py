@@ -163,7 +163,9 @@ def _has_header(cells: np.ndarray, numeric: np.ndarray, line: int) -> bool:
         if first[0] == "" or not whole:
             return True
         if len(named) > 2:
-            raise ValueError(f"line {line} may be a header or a round; pass --header or --no-header")
+            raise ValueError(
+                f"line {line} may be a header or a round; pass --header or --no-header"
+            )
     dated = ~columns[0] and all(any(map(str.isdigit, cell)) for cell in cells[1:, 0])
     if dated and not any(map(str.isdigit, first[0])):
         return True

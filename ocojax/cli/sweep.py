@@ -73,7 +73,10 @@ def _whole(text: str) -> int:
 @click.option("--q", default=1.5, help="The exponent of qnorm, in (1, 2].")
 @click.option("--radius", default=1.0, help="The radius of a ball, or half the side of a box.")
 @click.option(
-    "--adversaries", "--adversary", default=",".join(_ADVERSARIES), **_names(_ADVERSARIES, "Adversaries")
+    "--adversaries",
+    "--adversary",
+    default=",".join(_ADVERSARIES),
+    **_names(_ADVERSARIES, "Adversaries"),
 )
 @click.option("--dim", default=16, help="The number of experts or coordinates.")
 @click.option("--seeds", default=20, help="Runs of each random adversary, with seeds from 0.")
@@ -184,13 +187,15 @@ def _adversaries(options: dict[str, Any]) -> tuple[dict[str, oco.Adversary], dic
     click.echo(f"{path.name}: {table.description}\n")
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    losses = oco.LinearLosses(table.values.astype(np.float64 if options["float64"] else np.float32))
+    losses = oco.LinearLosses(np.asarray(table.values, np.float64 if options["float64"] else None))
     return {path.stem: losses}, {"losses_sha256": digest}
 
 
 def _horizons(longest: int) -> list[int]:
     """1, 3, 10, 30, ... from about 10 on, and the longest."""
-    ladder = [step * 10**power for power in range(math.ceil(math.log10(longest))) for step in (1, 3)]
+    ladder = [
+        step * 10**power for power in range(math.ceil(math.log10(longest))) for step in (1, 3)
+    ]
     return [n for n in ladder if min(10, longest / 30) <= n < longest / 1.5] + [longest]
 
 
@@ -203,5 +208,7 @@ def _command(options: dict[str, Any], left_out: set[str]) -> str:
         if isinstance(value, bool):
             words.append(f"--{name}" if value else f"--no-{name}")
         else:
-            words.append(f"--{name}={','.join(map(str, value)) if isinstance(value, list) else value}")
+            words.append(
+                f"--{name}={','.join(map(str, value)) if isinstance(value, list) else value}"
+            )
     return shlex.join(words)

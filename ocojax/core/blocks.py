@@ -1,6 +1,7 @@
 """Kernels over a block of rounds, in forms that XLA turns into vector code.
 
-A block has its rounds on the last axis, where they fill the vector lanes in any dimension.
+A block has its rounds on the last axis, where they fill the vector lanes in any dimension. Rounds
+that a scan has stacked on the first axis are not worth transposing: pass `axis=0` for those.
 """
 
 import math
@@ -26,9 +27,9 @@ _UNROLLED = 8
 _EXP2_COEFFICIENTS = (0.6931472, 0.24022648, 0.055503324, 0.009618438, 0.0013398874, 0.0001535336)
 
 
-def each_round(function: Callable[..., T]) -> Callable[..., T]:
+def each_round(function: Callable[..., T], axis: int = -1) -> Callable[..., T]:
     """A function of one round's arrays, applied to blocks."""
-    return jax.vmap(function, in_axes=-1, out_axes=-1)
+    return jax.vmap(function, in_axes=axis, out_axes=axis)
 
 
 def as_matrix(block: Array) -> Array:
@@ -36,25 +37,39 @@ def as_matrix(block: Array) -> Array:
     return block.reshape(-1, block.shape[-1])
 
 
-def excess(points: Array, vectors: Array, anchor: Array) -> Array:
+def played(block: Array, count: Array, axis: int = -1) -> Array:
+    """The block with zeros after its first `count` rounds."""
+    rounds = lax.broadcasted_iota(jnp.int32, block.shape, axis % block.ndim)
+    return jnp.where(rounds < count, block, 0)
+
+
+def round_sums(block: Array, axis: int = -1) -> Array:
+    """Each round's sum over its entries."""
+    return sum_of(block, tuple(np.delete(range(block.ndim), axis).tolist()))
+
+
+def excess(points: Array, vectors: Array, anchor: Array, axis: int = -1) -> Array:
     """Each round's <point - anchor, vector>: exactly zero where the point is the anchor."""
-    return sum_of(as_matrix((points - anchor[..., None]) * vectors), 0)
+    return round_sums((points - jnp.expand_dims(anchor, axis)) * vectors, axis)
 
 
-def inner_products(point: Array, vectors: Array) -> Array:
+def inner_products(point: Array, vectors: Array, axis: int = -1) -> Array:
     """Each round's <point, vector>."""
-    return sum_of(as_matrix(point[..., None] * vectors), 0)
+    return round_sums(jnp.expand_dims(point, axis) * vectors, axis)
 
 
-def total(block: Array) -> Total:
+def total(block: Array, axis: int = -1) -> Total:
     """The sum over the rounds of a block in memory, with no more rounding than 64 terms have."""
-    sums = fence(block.reshape(*block.shape[:-1], -1, min(block.shape[-1], 2 * _SPAN)).sum(-1))
-    if sums.shape[-1] == 1:
-        return Total(sums[..., 0], jnp.zeros_like(sums[..., 0]))
+    axis %= block.ndim
+    span = min(block.shape[axis], 2 * _SPAN)
+    spans = block.reshape(*block.shape[:axis], -1, span, *block.shape[axis + 1 :])
+    sums = fence(spans.sum(axis + 1))
+    if sums.shape[axis] == 1:
+        return Total(sums.squeeze(axis), jnp.zeros_like(sums.squeeze(axis)))
     # Parts rounded to the grid of a number well above their sum add up without error.
-    grid = 4 * lax.stop_gradient(jnp.abs(sums).sum(-1, keepdims=True))
+    grid = 4 * lax.stop_gradient(jnp.abs(sums).sum(axis, keepdims=True))
     coarse = (sums + grid) - grid
-    return Total(coarse.sum(-1), (sums - coarse).sum(-1))
+    return Total(coarse.sum(axis), (sums - coarse).sum(axis))
 
 
 def descend(start: Array, steps: Array) -> Array:

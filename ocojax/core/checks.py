@@ -21,7 +21,7 @@ def numbers(
     requirement: str = "finite",
     holds: Callable[[np.ndarray], Any] = np.isfinite,
 ) -> Numeric:
-    """`value` as a float64 array, so that 1, 1.0 and float32(1) share one compilation."""
+    """`value` in NumPy float64, so that 1, 1.0 and float32(1) share one compilation."""
     if is_traced(value):
         return jnp.asarray(value, float)
     if np.asarray(value).dtype.kind in "OSUc":
@@ -36,7 +36,7 @@ def numbers(
     rounded[np.abs(rounded) < np.finfo(precision).tiny] = 0
     if not (np.isfinite(rounded).all() and np.all(holds(rounded))):
         raise ValueError(f"{name} must be {requirement} in {precision}, got {array.tolist()}")
-    return array
+    return array[()]
 
 
 def scalar(name: str, value: Any, *condition: Any) -> Numeric:

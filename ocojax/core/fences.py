@@ -16,18 +16,18 @@ def fence(x: Array) -> Array:
     return lax.reduce_precision(x, precision.nexp, precision.nmant)
 
 
-def sum_of(x: Array, axis: int | None = None) -> Array:
+def sum_of(x: Array, axis: int | tuple[int, ...] | None = None) -> Array:
     return fence(jnp.sum(fence(x), axis))
 
 
-def max_of(x: Array, axis: int | None = None) -> Array:
-    return fence(jnp.max(fence(x), axis))
+def max_of(x: Array) -> Array:
+    return fence(jnp.max(fence(x)))
 
 
-def difference(block: Array, row: Array) -> Array:
-    """block - row, computed once and written to memory, as its operands are."""
+def difference(block: Array, other: Array) -> Array:
+    """block - other, computed once and written to memory, as its operands are."""
     return lax.cond(
         lax.optimization_barrier(True),
-        lambda: lax.optimization_barrier(block - jnp.broadcast_to(row, block.shape)),
+        lambda: lax.optimization_barrier(block - jnp.broadcast_to(other, block.shape)),
         lambda: jnp.zeros_like(block),
     )

@@ -90,7 +90,7 @@ def _fields(module: Any) -> tuple[dataclasses.Field[Any], ...]:
 
 def brief(value: Any) -> str:
     """A field's value in a few characters: large arrays show their shape alone."""
-    if isinstance(value, np.ndarray | jax.Array) and not is_traced(value):
+    if isinstance(value, np.ndarray | np.generic | jax.Array) and not is_traced(value):
         if value.size > 6:
             return f"{value.dtype}{list(value.shape)}"
         return np.array2string(

@@ -9,17 +9,16 @@ import numpy as np
 from jax import Array, lax
 
 from ocojax.core import checks
-from ocojax.core.blocks import as_matrix
-from ocojax.core.fences import sum_of
 from ocojax.core.total import Total
 from ocojax.engine.game import Game
-from ocojax.engine.rounds import Block, State, as_block, play_block
+from ocojax.engine.rounds import Block, State, play_block
 
 # A block's arrays should stay in a core's cache, and its plain sums should stay short.
 import os
-_BLOCK_ENTRIES = int(os.environ.get("BE",2**15))
+
+_BLOCK_ENTRIES = int(os.environ.get("BE", 2**15))
 _LONGEST_BLOCK = 2048
-_LONGEST_BLOCK_IN_TURN = 128
+_LONGEST_BLOCK_IN_TURN = int(os.environ.get("BT", 128))
 _VECTOR_ROUNDS = 64
 _LARGEST_BLOCK_ENTRIES = 2**22
 
@@ -81,8 +80,10 @@ def advance(
         state, block = play_block(game, before, count, size)
         due = state.rounds == checkpoints[index]
         reading = lax.cond(due, lambda: _read(game, state), lambda: _blank(game))
-        readings = jax.tree.map(lambda all_, one: all_.at[index].set(one), progress.readings, reading)
-        diary = progress.diary and _write(progress.diary, block, before.rounds, count, checkpoints[-1])
+        readings = jax.tree.map(
+            lambda all_, one: all_.at[index].set(one), progress.readings, reading
+        )
+        diary = progress.diary and _write(progress.diary, block, before.rounds, checkpoints[-1])
         return Progress(state, index + due, readings, diary)
 
     # Reverse mode then stores one state a block, and not every round's intermediates.
@@ -100,20 +101,20 @@ def _blank(game: Game) -> Reading:
     return Reading(zero, zero, Total(zero, zero), jnp.zeros((), bool))
 
 
-def _write(diary: Diary, block: Block, start: Array, count: Array, end: Array) -> Diary:
+def _write(diary: Diary, block: Block, start: Array, end: Array) -> Diary:
     size = len(block.losses)
     # Within a block, a bad gradient can spoil the losses of earlier rounds too.
-    sound = jnp.isfinite(sum_of(as_matrix(block.gradients), 0))
+    sound = jnp.isfinite(block.gradient_sums)
     sound &= jnp.isfinite(block.losses) | ~sound.all()
     first = jnp.min(jnp.where(sound, size, jnp.arange(size, dtype=jnp.int32)))
     fault = jnp.where(first < size, start + first, -1)
-    rows, decisions = jnp.moveaxis(block.decisions, -1, 0), diary.decisions
+    decisions = diary.decisions
     if decisions is not None:
         # The buffer ends one block after the last round; later blocks overwrite unplayed rows.
         row = len(decisions) - size - (end - start)
-        decisions = lax.dynamic_update_slice_in_dim(decisions, rows, row, 0)
+        decisions = lax.dynamic_update_slice_in_dim(decisions, block.decisions, row, 0)
     return Diary(
-        diary.decision_sum.add(sum_of(as_block(rows, count), -1)),
+        diary.decision_sum.add(block.decision_sum),
         jnp.where(diary.first_fault < 0, fault, diary.first_fault),
         decisions,
     )

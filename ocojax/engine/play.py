@@ -132,7 +132,9 @@ def _resumes(game: Game, state: Resumable, key: Array | None) -> Array:
     found = _last_row(game, run), game.comparators.best_point(run.ledger.theta.high)
     if jax.tree.structure(expected) != jax.tree.structure(found):
         return jnp.array(False)
-    same = jax.tree.leaves(jax.tree.map(functools.partial(jnp.allclose, rtol=1e-4), expected, found))
+    same = jax.tree.leaves(
+        jax.tree.map(functools.partial(jnp.allclose, rtol=1e-4), expected, found)
+    )
     if key is not None and game.adversary.needs_key:
         same.append(jnp.array_equal(jax.random.key_data(key), run.key_data))
     return jnp.all(jnp.array(same))

@@ -6,11 +6,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ocojax.core.blocks import played
 from ocojax.core.fences import sum_of
 from ocojax.core.total import Total
 from ocojax.engine.game import Game
 from ocojax.engine.loop import Reading
-from ocojax.engine.rounds import as_block, loss
+from ocojax.engine.rounds import loss
 from ocojax.solvers.hindsight import Evaluation, minimize_with_gap
 
 SOLVER_STEPS = 500
@@ -78,9 +79,15 @@ def _total_loss(game: Game, key: Array, w: Array, rounds: Array, most: int | Non
     def add_block(index: Array, sums: tuple[Total, Total, Array]) -> tuple[Total, Total, Array]:
         start = jnp.asarray(index * size, jnp.int32)
         rows = game.adversary.rows(key, start, size)
-        values, gradients = (as_block(x, rounds - start) for x in jax.vmap(evaluate, (None, 0))(w, rows))
+        values, gradients = (
+            played(x, rounds - start, 0) for x in jax.vmap(evaluate, (None, 0))(w, rows)
+        )
         value, gradient, magnitude = sums
-        return value.add(values.sum()), gradient.add(sum_of(gradients, -1)), magnitude + abs(values).sum()
+        return (
+            value.add(values.sum()),
+            gradient.add(sum_of(gradients, 0)),
+            magnitude + abs(values).sum(),
+        )
 
     nothing = Total.zeros((), w.dtype)
     value, gradient, magnitude = lax.fori_loop(

@@ -35,17 +35,12 @@ class State(NamedTuple):
 
 
 class Block(NamedTuple):
-    """What happened in each round of a block. Unplayed rounds have no gradient or loss."""
+    """What happened in a block, with zeros for the rounds that were not played."""
 
-    decisions: Array
-    gradients: Array
+    decisions: Array  # [rounds, *shape]
+    decision_sum: Array
     losses: Array
-
-
-def as_block(rows: Array, count: Array) -> Array:
-    """Rounds moved from the first axis to the last, and zeroed after the first `count`."""
-    block = jnp.moveaxis(rows, 0, -1)
-    return jnp.where(lax.broadcasted_iota(jnp.int32, block.shape, block.ndim - 1) < count, block, 0)
+    gradient_sums: Array  # Finite exactly where a round's gradient is.
 
 
 def play_block(game: Game, state: State, count: Array, size: int) -> tuple[State, Block]:
@@ -53,29 +48,37 @@ def play_block(game: Game, state: State, count: Array, size: int) -> tuple[State
     learner, adversary, anchor = game.learner, game.adversary, state.ledger.anchor
     rows = adversary.rows(state.key, state.rounds, size)
     learned, memory = state.learner, state.memory
+    axis = -1 if game.plays_blocks else 0
 
     if not game.plays_blocks:
         (learned, memory), (decisions, rows, revealed) = _in_turn(game, state, rows, count, size)
-        decisions = as_block(decisions, count)
     if adversary.linear:
         revealed = jax.vmap(lambda row: _coefficients(game, row))(rows)
-    gradients, values = (as_block(part, count) for part in revealed)
+    gradients, losses = (blocks.played(jnp.moveaxis(x, 0, axis), count, axis) for x in revealed)
 
-    offsets = blocks.each_round(learner.domain.offset)(gradients)
-    centered = difference(gradients, offsets)
+    offsets = blocks.each_round(learner.domain.offset, axis)(gradients)
     if game.plays_blocks:
-        learned, decisions, excess = learner.play_block(learned, centered, anchor)
-    elif adversary.linear or game.regret_kind != "exact":
-        excess = blocks.excess(decisions, centered, anchor)
+        centered = difference(gradients, offsets)
+        learned, decisions, excess = learner.play_block(learned, centered, count, anchor)
     else:
-        excess = values - as_block(jax.vmap(lambda row: loss(adversary, anchor, row))(rows), count)
+        centered = jax.vmap(jnp.subtract)(gradients, offsets)
+        learned = learner.fold(learned, gradients, count)
+        if adversary.linear or game.regret_kind != "exact":
+            excess = blocks.excess(decisions, centered, anchor, axis)
+        else:
+            excess = losses - jax.vmap(lambda row: loss(adversary, anchor, row))(rows)
+    excess = blocks.played(excess, count)
     if adversary.linear:
-        values += excess + (blocks.inner_products(anchor, centered) + offsets)
+        losses += excess + (blocks.inner_products(anchor, centered, axis) + offsets)
 
-    ledger = state.ledger.record(game, blocks.total(centered), sum_of(excess), sum_of(values))
-    learned = learner.fold(learned, gradients, count)
-    state = State(state.rounds + count, state.key_data, learned, memory, ledger)
-    return state, Block(decisions, gradients, values)
+    ledger = state.ledger.record(game, blocks.total(centered, axis), sum_of(excess), sum_of(losses))
+    decisions = blocks.played(decisions, count, axis)
+    return State(state.rounds + count, state.key_data, learned, memory, ledger), Block(
+        jnp.moveaxis(decisions, axis, 0),
+        sum_of(decisions, axis),
+        losses,
+        blocks.round_sums(gradients, axis),
+    )
 
 
 def _in_turn(game: Game, state: State, rows: PyTree, count: Array, size: int) -> PyTree:

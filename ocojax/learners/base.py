@@ -63,10 +63,7 @@ class Learner(Module):
         return self.update(state, gradient)
 
     def fold(self, state: PyTree, gradients: Array, count: Array | int) -> PyTree:
-        """The rest of `update`, for `count` steps at once.
-
-        Blocks have their rounds on the last axis. The gradients after the first `count` are zero.
-        """
+        """The rest of `update`, for `count` steps at once. Later rows of `gradients` are zero."""
         return state
 
     @property
@@ -75,10 +72,11 @@ class Learner(Module):
         return False
 
     def play_block(
-        self, state: PyTree, gradients: Array, anchor: Array
+        self, state: PyTree, gradients: Array, count: Array, anchor: Array
     ) -> tuple[PyTree, Array, Array]:
-        """A `step` for each of a block of gradients, which do not depend on the decisions.
+        """`update` on each of a block of centred gradients that do not depend on the decisions.
 
-        Returns the state, the decisions w_t, and each <w_t - anchor, g_t>.
+        Blocks have their rounds on the last axis, and zeros after the first `count`. Returns the
+        state, the decisions w_t, and each <w_t - anchor, g_t>.
         """
         raise NotImplementedError

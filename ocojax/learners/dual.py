@@ -63,7 +63,7 @@ class _DualLearner(Learner):
                 f"gradient has shape {gradient.shape}, but decisions have shape {theta.shape}"
             )
         learner, gradient = cast(self, theta.dtype), gradient.astype(theta.dtype)
-        return learner.fold(learner.step(state, gradient, learner.decide(state)), gradient[..., None], 1)
+        return learner.fold(learner.step(state, gradient, learner.decide(state)), gradient[None], 1)
 
     def step(self, state: DualState, gradient: Array, decision: Array) -> DualState:
         high, low = state.theta
@@ -71,10 +71,11 @@ class _DualLearner(Learner):
 
     def fold(self, state: DualState, gradients: Array, count: Array | int) -> DualState:
         high, low = state.theta
-        return DualState(
-            self.domain.recentered(Total(high, jnp.zeros_like(low)).add(low)),
-            state.stability.add(sum_of(blocks.each_round(self._price)(gradients))),
-        )
+        theta = Total(high, jnp.zeros_like(low)).add(low)
+        return self._settled(theta, state.stability, jax.vmap(self._price)(gradients))
+
+    def _settled(self, theta: Total, stability: Total, prices: Array) -> DualState:
+        return DualState(self.domain.recentered(theta), stability.add(sum_of(prices)))
 
     def bound(self, state: DualState, comparator: Array) -> Array:
         stability = state.stability.value
@@ -86,10 +87,11 @@ class _DualLearner(Learner):
         return True
 
     def play_block(
-        self, state: DualState, gradients: Array, anchor: Array
+        self, state: DualState, gradients: Array, count: Array, anchor: Array
     ) -> tuple[DualState, Array, Array]:
         thetas = blocks.descend(state.theta.value, gradients)
-        state = state._replace(theta=state.theta.subtract(blocks.total(gradients)))
+        theta = state.theta.subtract(blocks.total(gradients))
+        state = self._settled(theta, state.stability, blocks.each_round(self._price)(gradients))
         return state, *self._decisions(thetas, gradients, anchor)
 
     def _decisions(self, thetas: Array, gradients: Array, anchor: Array) -> tuple[Array, Array]:

@@ -123,9 +123,7 @@ class Regularizer(Module):
         """grad(w) for w = conjugate_grad(theta); theta to the bit where nothing was projected."""
         return self.grad(w)
 
-    def conjugate_grads(
-        self, thetas: Array, vectors: Array, anchor: Array
-    ) -> tuple[Array, Array]:
+    def conjugate_grads(self, thetas: Array, vectors: Array, anchor: Array) -> tuple[Array, Array]:
         """For each t on the last axis: w_t = conjugate_grad(theta_t), and <w_t - anchor, v_t>.
 
         Sweeps read the second result alone, so an override can save forming the first.

@@ -78,9 +78,7 @@ class Entropy(Regularizer):
         weights = jnp.exp(self._logits(theta))
         return weights / sum_of(weights)
 
-    def conjugate_grads(
-        self, thetas: Array, vectors: Array, anchor: Array
-    ) -> tuple[Array, Array]:
+    def conjugate_grads(self, thetas: Array, vectors: Array, anchor: Array) -> tuple[Array, Array]:
         # Without a prior, all that precedes the exponential is shared by every sigma.
         logits = _below_zero(blocks.as_matrix(thetas))
         if self.prior is not None:

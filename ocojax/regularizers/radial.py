@@ -6,7 +6,6 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ocojax.core import blocks
-from ocojax.core.fences import sum_of
 from ocojax.core.module import Numeric
 from ocojax.core.norms import lp_gradient, nonzero
 
@@ -31,7 +30,7 @@ def radial_conjugate_grads(
 
     points, size = blocks.each_round(dual_map)(thetas)
     units = points / per_round(nonzero(size))
-    slope = sum_of(blocks.as_matrix(points * vectors), 0)
+    slope = blocks.round_sums(points * vectors)
     inside = slope / sigma - blocks.inner_products(anchor, vectors)
     if radius is None:
         return points / sigma, inside

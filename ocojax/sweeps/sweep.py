@@ -136,7 +136,10 @@ def _games(
     taken = not all(bounded for *_, bounded in cells)
     indices = np.ndindex(*map(len, choices))
     for index, (learner, adversary, bounded) in zip(indices, cells, strict=True):
-        yield index, make_game(learner, adversary, comparator, None if bounded and taken else radius)
+        yield (
+            index,
+            make_game(learner, adversary, comparator, None if bounded and taken else radius),
+        )
 
 
 def _parts(
