@@ -183,8 +183,12 @@ class Box(Domain):
             raise ValueError(f"lower must not exceed upper, got {self!r}")
         self._store(lower=lower, upper=upper)
 
+    @property
+    def _nearest_zero(self) -> Array:
+        return jnp.clip(0.0, self.lower, self.upper)
+
     def best_point(self, theta: Array) -> Array:
-        return jnp.select([theta > 0, theta < 0], [self.upper, self.lower], self.project(0))
+        return jnp.select([theta > 0, theta < 0], [self.upper, self.lower], self._nearest_zero)
 
     def contains(self, w: Array) -> Array:
         slack = _slack(w) * jnp.maximum(jnp.abs(self.lower), jnp.abs(self.upper))
@@ -197,7 +201,7 @@ class Box(Domain):
         return jnp.clip(jnp.asarray(x) / divisor, self.lower, self.upper)
 
     def squared_norm_range(self, shape: Shape) -> Array:
-        spread = jnp.maximum(self.lower**2, self.upper**2) - self.project(0) ** 2
+        spread = jnp.maximum(self.lower**2, self.upper**2) - self._nearest_zero**2
         return jnp.sum(jnp.broadcast_to(spread, shape))
 
     def check_shape(self, shape: Shape) -> None:

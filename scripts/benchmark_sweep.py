@@ -24,8 +24,6 @@ import ocojax as oco
 
 HEDGE = oco.FTRL(oco.Entropy())
 DRAWN = {"coins": oco.adversaries.CoinFlips, "gaussian": oco.adversaries.GaussianNoise}
-# The peers' plain float32 sums drift by about this much over the runs that are timed.
-AGREEMENT = 5e-3
 
 
 class Case(NamedTuple):
@@ -79,10 +77,10 @@ def check_agreement(case, answers):
         rows = DRAWN[case.kind](case.dim).rows(jax.random.key(0), 0, case.rounds)
         answers = {"scan": peers.scan_stored(np.geomspace(3, 100, case.sigmas), rows[None])}
         ours = ours[:1]
-    # One long run is where plain sums drift most, by up to a few percent.
-    tolerance = 20 * AGREEMENT if case.kind == "one run" else AGREEMENT
+    # The peers' plain float32 sums drift: n roundings of a total near n, added at random.
+    drift = np.finfo(np.float32).eps * case.rounds**1.5 / 2
     for name, theirs in answers.items():
-        np.testing.assert_allclose(theirs, ours, tolerance, err_msg=f"{name} on {case}")
+        np.testing.assert_allclose(theirs, ours, 1e-4, drift, err_msg=f"{name} on {case}")
 
 
 def seconds(function):

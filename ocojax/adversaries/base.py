@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from ocojax.core import checks
-from ocojax.core.module import Module, Numeric, PyTree, Shape
+from ocojax.core.module import Module, Numeric, PyTree, Shape, working_dtype
 from ocojax.core.norms import inner
 from ocojax.regularizers import Regularizer
 
@@ -53,7 +53,7 @@ class Adversary(Module):
     @property
     def dtype(self) -> np.dtype:
         """The floating type in which the game is played."""
-        return jnp.result_type(float)
+        return working_dtype()
 
     def draw(self, key: Array, t: Array) -> PyTree:
         """The row of round t, counted from 0. The key depends on the run's key and t alone."""

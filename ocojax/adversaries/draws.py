@@ -13,6 +13,7 @@ from jax import Array, lax
 from ocojax.core.module import Numeric
 
 _WORD = 32
+_DIGITS = 31
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 _UNIFORM_STREAM = 0  # The binary digits of coins take the streams from 1 on.
 
@@ -61,22 +62,17 @@ def flips(key: Array, start: Numeric, count: int, dim: int, p: Numeric) -> Array
 def _words_below(key: Array, first: Array, count: int, dim: int, p: Numeric) -> Array:
     """Words whose bits say whether a uniform number is below p, to 31 binary digits.
 
-    The numbers are drawn a digit at a time, until every comparison is settled or p has no digits
-    left. So a fair coin costs one bit, and no coin depends on when the loop stops.
+    The two are compared a digit at a time, from p's last one up. So a fair coin costs one bit.
     """
-
-    def compare_digit(search: tuple[Array, ...]) -> tuple[Array, ...]:
-        place, rest, below, unsettled = search
-        digits, one = _words(key, place, first, count, dim), rest >= 0.5
-        below = jnp.where(one, below | (unsettled & ~digits), below)
-        return place + 1, 2 * rest - one, below, unsettled & jnp.where(one, digits, ~digits)
-
     # Rounding p to float32 gives the same coins in either precision.
-    rest = lax.stop_gradient(jnp.asarray(p, jnp.float32))
-    none = jnp.zeros((dim, count), jnp.uint32)
-    search = lax.while_loop(
-        lambda search: (search[0] < _WORD) & (search[1] > 0) & jnp.any(search[3] != 0),
-        compare_digit,
-        (jnp.int32(1), rest, none, ~none),
-    )
-    return search[2]
+    digits = jnp.uint32(lax.stop_gradient(jnp.float32(p)) * 2.0**_DIGITS)
+    last = _DIGITS - lax.population_count(~digits & (digits - 1)).astype(jnp.int32)
+
+    def compare_digit(step: Array, below: Array) -> Array:
+        place = last - step
+        zeros = _words(key, place, first, count, dim)
+        one = (digits >> jnp.uint32(_DIGITS - place)) & 1
+        return jnp.where(one == 1, zeros | below, zeros & below)
+
+    certain = jnp.where(digits >> _DIGITS == 1, ~jnp.uint32(0), jnp.uint32(0))
+    return lax.fori_loop(jnp.int32(0), last, compare_digit, jnp.full((dim, count), certain))

@@ -11,7 +11,7 @@ from ocojax.regularizers import Regularizer
 
 
 class LeaderTrap(VectorAdversary):
-    """The sequence that defeats follow-the-leader: v/2, -v, v, -v, ... with v = (1/2, -1/2, 0, ...).
+    """What defeats follow-the-leader: v/2, -v, v, -v, ... with v = (1/2, -1/2, 0, ...).
 
     The leader changes every round and is always wrong, so its regret on the simplex is n / 2.
 

@@ -71,8 +71,8 @@ def _cells(path: Path) -> _Sheet:
     # A file of one column has no separator, and no cell holds this one.
     separator = dialect.delimiter or "\x1f"
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows = {reader.line_num: [cell.strip() for cell in row] for row in reader}
-    rows = {line: row for line, row in rows.items() if any(row)}
+    numbered = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+    rows = {line: row for line, row in numbered if any(row)}
     if not rows:
         raise ValueError("the file is empty")
     width = max(map(len, rows.values()))
@@ -148,7 +148,7 @@ def _title_rows(cells: np.ndarray, numeric: np.ndarray) -> int:
 
 
 def _has_header(cells: np.ndarray, numeric: np.ndarray, line: int) -> bool:
-    first, columns = cells[0], numeric[1:].any(0)
+    first, columns = cells[0], numeric[1:].sum(0) > 0
     words = np.array([not _MISSING.fullmatch(cell) for cell in first]) & ~numeric[0]
     if not columns.any():
         return bool(words.all())

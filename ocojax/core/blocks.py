@@ -1,25 +1,23 @@
 """Kernels over a block of rounds, in forms that XLA turns into vector code.
 
-A block has its rounds on the last axis, where they fill the vector lanes in any dimension. Rounds
-that a scan has stacked on the first axis are not worth transposing: pass `axis=0` for those.
+A block has its rounds on the last axis, where they fill the vector lanes in any dimension.
 """
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.typing import ArrayLike
 
-from ocojax.core.fences import fence, sum_of
-from ocojax.core.total import Total
+from ocojax.core.fences import difference, sum_of
+from ocojax.core.total import Total, exact_sum
 
 T = TypeVar("T")
 
-# Rounds summed by one triangular matrix product. Longer blocks are powers of two.
+# The rounds in one plain sum. Every block's length is a power of two.
 _SPAN = 32
 # Terms of a reduction that LLVM still unrolls, and so vectorises, with an exponential in each.
 _UNROLLED = 8
@@ -27,9 +25,9 @@ _UNROLLED = 8
 _EXP2_COEFFICIENTS = (0.6931472, 0.24022648, 0.055503324, 0.009618438, 0.0013398874, 0.0001535336)
 
 
-def each_round(function: Callable[..., T], axis: int = -1) -> Callable[..., T]:
+def each_round(function: Callable[..., T]) -> Callable[..., T]:
     """A function of one round's arrays, applied to blocks."""
-    return jax.vmap(function, in_axes=axis, out_axes=axis)
+    return jax.vmap(function, in_axes=-1, out_axes=-1)
 
 
 def as_matrix(block: Array) -> Array:
@@ -43,59 +41,63 @@ def played(block: Array, count: Array, axis: int = -1) -> Array:
     return jnp.where(rounds < count, block, 0)
 
 
-def round_sums(block: Array, axis: int = -1) -> Array:
+def round_sums(block: Array) -> Array:
     """Each round's sum over its entries."""
-    return sum_of(block, tuple(np.delete(range(block.ndim), axis).tolist()))
+    return sum_of(as_matrix(block), 0)
 
 
-def excess(points: Array, vectors: Array, anchor: Array, axis: int = -1) -> Array:
+def excess(points: Array, vectors: Array, anchor: Array) -> Array:
     """Each round's <point - anchor, vector>: exactly zero where the point is the anchor."""
-    return round_sums((points - jnp.expand_dims(anchor, axis)) * vectors, axis)
+    return round_sums((points - anchor[..., None]) * vectors)
 
 
-def inner_products(point: Array, vectors: Array, axis: int = -1) -> Array:
+def inner_products(point: Array, vectors: Array) -> Array:
     """Each round's <point, vector>."""
-    return round_sums(jnp.expand_dims(point, axis) * vectors, axis)
+    return round_sums(point[..., None] * vectors)
 
 
-def total(block: Array, axis: int = -1) -> Total:
-    """The sum over the rounds of a block in memory, with no more rounding than 64 terms have."""
-    axis %= block.ndim
-    span = min(block.shape[axis], 2 * _SPAN)
-    spans = block.reshape(*block.shape[:axis], -1, span, *block.shape[axis + 1 :])
-    sums = fence(spans.sum(axis + 1))
-    if sums.shape[axis] == 1:
-        return Total(sums.squeeze(axis), jnp.zeros_like(sums.squeeze(axis)))
-    # Parts rounded to the grid of a number well above their sum add up without error.
-    grid = 4 * lax.stop_gradient(jnp.abs(sums).sum(axis, keepdims=True))
-    coarse = (sums + grid) - grid
-    return Total(coarse.sum(axis), (sums - coarse).sum(axis))
+class Gradients(NamedTuple):
+    """A block of gradients, with their sums."""
+
+    each: Array
+    centered: Array  # Less each round's `Domain.offset`. The sums are of these.
+    before: Array  # For each round, the sum over the block's earlier rounds.
+    total: Total
+
+    @classmethod
+    def of(cls, block: Array, offsets: Array) -> "Gradients":
+        centered = difference(block, offsets)
+        before, span_sums = _prefix_sums(centered)
+        # Pairs of spans are added plainly: the shortest blocks then need no exact sum.
+        if span_sums.shape[-1] > 1:
+            span_sums = span_sums[..., ::2] + span_sums[..., 1::2]
+        return cls(block, centered, before, exact_sum(span_sums, -1))
 
 
-def descend(start: Array, steps: Array) -> Array:
-    """For each round, `start` less the steps of the rounds before it."""
-    return start[..., None] - _sums_before(as_matrix(steps)).reshape(steps.shape)
-
-
-def _sums_before(steps: Array) -> Array:
-    """Prefix sums as products with 0/1 matrices: within spans of rounds, and across them."""
-    entries, rounds = steps.shape
+def _prefix_sums(block: Array) -> tuple[Array, Array]:
+    """Each round's sum of the earlier ones, by products with 0/1 matrices; and each span's sum."""
+    rounds = block.shape[-1]
     span = min(rounds, _SPAN)
-    spans = steps.reshape(-1, span)
-    within = _product(spans, np.triu(np.ones((span, span), steps.dtype), 1))
+    spans = block.reshape(-1, span)
+    within = _product(spans, np.arange(span)[:, None] < np.arange(span))
+    sums = (within[:, -1] + spans[:, -1]).reshape(*block.shape[:-1], -1)
     if rounds == span:
-        return within
-    sums = (within[:, -1] + spans[:, -1]).reshape(entries, -1)
-    if rounds > _SPAN**2 // 2:
-        across = jnp.repeat(_sums_before(sums), span, 1)
+        return within.reshape(block.shape), sums
+    if rounds >= span**2:
+        across = jnp.repeat(_prefix_sums(sums)[0], span, -1)
     else:  # With few spans, a product spreads their sums faster than a broadcast does.
-        earlier = np.arange(rounds // span)[:, None] < np.arange(rounds)[None] // span
-        across = _product(sums, earlier.astype(steps.dtype))
-    return across + within.reshape(steps.shape)
+        earlier = np.arange(rounds // span)[:, None] < np.arange(rounds) // span
+        across = _product(as_matrix(sums), earlier).reshape(block.shape)
+    return within.reshape(block.shape) + across, sums
 
 
-def _product(a: ArrayLike, b: ArrayLike) -> Array:
-    return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
+def _product(matrix: Array, chosen: np.ndarray) -> Array:
+    return jnp.matmul(matrix, chosen.astype(matrix.dtype), precision=lax.Precision.HIGHEST)
+
+
+def stacked_total(rows: Array) -> Total:
+    """The sum of rounds that are stacked on the first axis."""
+    return exact_sum(sum_of(rows.reshape(-1, min(len(rows), _SPAN), *rows.shape[1:]), 1), 0)
 
 
 def softmax_means(logits: Array, rate: Array, values: Array) -> tuple[Array, Array]:

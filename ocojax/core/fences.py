@@ -6,6 +6,7 @@ consumers, and so repeats them for every sigma. `lax.optimization_barrier` is dr
 decision is made. No fence changes a value.
 """
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -16,7 +17,7 @@ def fence(x: Array) -> Array:
     return lax.reduce_precision(x, precision.nexp, precision.nmant)
 
 
-def sum_of(x: Array, axis: int | tuple[int, ...] | None = None) -> Array:
+def sum_of(x: Array, axis: int | None = None) -> Array:
     return fence(jnp.sum(fence(x), axis))
 
 
@@ -24,10 +25,12 @@ def max_of(x: Array) -> Array:
     return fence(jnp.max(fence(x)))
 
 
-def difference(block: Array, other: Array) -> Array:
-    """block - other, computed once and written to memory, as its operands are."""
-    return lax.cond(
-        lax.optimization_barrier(True),
-        lambda: lax.optimization_barrier(block - jnp.broadcast_to(other, block.shape)),
-        lambda: jnp.zeros_like(block),
-    )
+def difference(block: Array, amounts: Array) -> Array:
+    """block - amounts, computed once and written to memory, as the block is."""
+
+    def subtract() -> Array:
+        return lax.optimization_barrier(block - jnp.broadcast_to(amounts, block.shape))
+
+    if jax.default_backend() != "cpu":  # Elsewhere a branch waits for the host.
+        return subtract()
+    return lax.cond(lax.optimization_barrier(True), subtract, lambda: jnp.zeros_like(block))

@@ -41,7 +41,7 @@ class Module:
     """
 
     def __init_subclass__(cls) -> None:
-        dataclasses.dataclass(cls, frozen=True, eq=False, repr=False)  # type: ignore[call-overload]
+        dataclasses.dataclass(cls, frozen=True, eq=False, repr=False)
         fields = _fields(cls)
         fixed = [
             field.name
@@ -106,8 +106,8 @@ def is_traced(tree: PyTree) -> bool:
 
 def working_dtype(*arrays: Any) -> np.dtype:
     """The floating type in which to compute on these arrays: theirs, but float32 at least."""
-    floats = [array.dtype for array in arrays if jnp.issubdtype(array.dtype, jnp.floating)]
-    return jnp.result_type(jnp.float32, *floats) if floats else jnp.result_type(float)
+    sizes = [array.dtype.itemsize for array in arrays if jnp.issubdtype(array.dtype, jnp.floating)]
+    return jax.dtypes.canonicalize_dtype(np.float32 if max(sizes, default=8) < 8 else np.float64)
 
 
 def cast(tree: T, dtype: DTypeLike) -> T:

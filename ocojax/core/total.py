@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.typing import DTypeLike
 
 from ocojax.core.module import Shape
@@ -35,6 +35,16 @@ class Total(NamedTuple):
     def subtract(self, other: "Total") -> "Total":
         high, error = _two_sum(self.high, -other.high)
         return Total(*_two_sum(high, (self.low - other.low) + error))
+
+
+def exact_sum(terms: Array, axis: int) -> Total:
+    """The sum of a few terms, to twice the working precision."""
+    if terms.shape[axis] == 1:
+        return Total(terms.squeeze(axis), jnp.zeros_like(terms.squeeze(axis)))
+    # Parts rounded to the grid of a number well above their sum add up without error.
+    grid = 4 * lax.stop_gradient(jnp.abs(terms).sum(axis, keepdims=True))
+    coarse = (terms + grid) - grid
+    return Total(coarse.sum(axis), (terms - coarse).sum(axis))
 
 
 def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:

@@ -13,13 +13,11 @@ from ocojax.core.total import Total
 from ocojax.engine.game import Game
 from ocojax.engine.rounds import Block, State, play_block
 
-# A block's arrays should stay in a core's cache, and its plain sums should stay short.
-import os
-
-_BLOCK_ENTRIES = int(os.environ.get("BE", 2**15))
-_LONGEST_BLOCK = 2048
-_LONGEST_BLOCK_IN_TURN = int(os.environ.get("BT", 128))
-_VECTOR_ROUNDS = 64
+# A block's arrays should stay in a core's cache. But under 64 rounds, LLVM unrolls the loops over
+# them and vectorises across coordinates, which is several times slower.
+_BLOCK_ENTRIES = 2**15
+_ROUNDS_AT_ONCE = (64, 2048)
+_ROUNDS_IN_TURN = (32, 128)
 _LARGEST_BLOCK_ENTRIES = 2**22
 
 
@@ -48,8 +46,8 @@ class Progress(NamedTuple):
 def block_size(game: Game, checkpoints: np.ndarray) -> int:
     """Rounds in a block: as many as the cache holds, but not far more than lie between readings."""
     entries = math.prod(checks.shape(game.adversary.shape))
-    longest = _LONGEST_BLOCK if game.plays_blocks else _LONGEST_BLOCK_IN_TURN
-    fitting = min(longest, max(_BLOCK_ENTRIES // entries, _VECTOR_ROUNDS))
+    least, most = _ROUNDS_AT_ONCE if game.plays_blocks else _ROUNDS_IN_TURN
+    fitting = min(max(_BLOCK_ENTRIES // entries, least), most)
     fitting = min(fitting, max(_LARGEST_BLOCK_ENTRIES // entries, 1))
     mean_gap = -(-int(checkpoints[-1]) // len(checkpoints))
     return min(1 << (fitting.bit_length() - 1), 1 << (mean_gap - 1).bit_length())
@@ -102,11 +100,8 @@ def _blank(game: Game) -> Reading:
 
 
 def _write(diary: Diary, block: Block, start: Array, end: Array) -> Diary:
-    size = len(block.losses)
-    # Within a block, a bad gradient can spoil the losses of earlier rounds too.
-    sound = jnp.isfinite(block.gradient_sums)
-    sound &= jnp.isfinite(block.losses) | ~sound.all()
-    first = jnp.min(jnp.where(sound, size, jnp.arange(size, dtype=jnp.int32)))
+    size = len(block.sound)
+    first = jnp.min(jnp.where(block.sound, size, jnp.arange(size, dtype=jnp.int32)))
     fault = jnp.where(first < size, start + first, -1)
     decisions = diary.decisions
     if decisions is not None:

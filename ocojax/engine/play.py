@@ -130,7 +130,7 @@ def _resumes(game: Game, state: Resumable, key: Array | None) -> Array:
     game, run = game.in_working_dtype(), state.run
     expected = state.last_row, run.ledger.anchor
     found = _last_row(game, run), game.comparators.best_point(run.ledger.theta.high)
-    if jax.tree.structure(expected) != jax.tree.structure(found):
+    if str(jax.tree.structure(expected)) != str(jax.tree.structure(found)):
         return jnp.array(False)
     same = jax.tree.leaves(
         jax.tree.map(functools.partial(jnp.allclose, rtol=1e-4), expected, found)

@@ -37,27 +37,26 @@ def settle(
     `most` is a bound on the rounds that is known at compile time. Derivatives need one.
     """
     upper = lower = readings.regret
-    comparator = None
+    comparator: Array | None = None
     if game.regret_kind == "linearised":
         lower = jnp.full_like(upper, -jnp.inf)
     elif game.regret_kind == "certified":
-
-        def certify(_: Array, at: tuple[Array, Total]) -> tuple[Array, tuple[Array, Array]]:
-            point, *interval = _certify(game, key, *at, steps, most)
-            return point, (interval[0], interval[1])
-
-        comparator, (lower, solved) = lax.scan(certify, game.zeros, (checkpoints, readings.loss))
+        comparator, (lower, solved) = lax.scan(
+            lambda _, at: _certify(game, key, at[0], at[1], steps, most),
+            game.zeros,
+            (checkpoints, readings.loss),
+        )
         # Convexity makes the linearised regret an upper end too, and the bound covers that one.
         upper = jnp.minimum(solved, upper)
         lower = jnp.minimum(lower, upper)
     failed = ~readings.finite | ~jnp.isfinite(upper) | jnp.isnan(readings.bound)
     figures = upper, lower, readings.bound, readings.loss.value
-    return Outcome(*(jnp.where(failed, jnp.nan, x) for x in figures), failed), comparator
+    return Outcome._make([*(jnp.where(failed, jnp.nan, x) for x in figures), failed]), comparator
 
 
 def _certify(
     game: Game, key: Array, rounds: Array, paid: Total, steps: int, most: int | None
-) -> tuple[Array, Array, Array]:
+) -> tuple[Array, tuple[Array, Array]]:
     """The best fixed decision that was found, and the two ends of the regret's interval."""
     fixed = lax.stop_gradient(game)
     point, gap, rounding = minimize_with_gap(
@@ -68,7 +67,7 @@ def _certify(
     reach = game.comparators.support(-lax.stop_gradient(at_point.gradient))
     regret = paid.subtract(at_point.value).value + (reach - lax.stop_gradient(reach))
     rounding += 2 * jnp.finfo(point.dtype).eps * lax.stop_gradient(jnp.abs(paid.high))
-    return point, regret - rounding, regret + gap + rounding
+    return point, (regret - rounding, regret + gap + rounding)
 
 
 def _total_loss(game: Game, key: Array, w: Array, rounds: Array, most: int | None) -> Evaluation:

@@ -8,8 +8,10 @@ from jax import Array, lax
 
 from ocojax.adversaries import Adversary
 from ocojax.core import blocks
-from ocojax.core.fences import difference, sum_of
+from ocojax.core.fences import sum_of
 from ocojax.core.module import PyTree
+from ocojax.core.norms import inner
+from ocojax.core.total import Total
 from ocojax.engine.game import Game
 from ocojax.engine.ledger import Ledger
 
@@ -39,72 +41,78 @@ class Block(NamedTuple):
 
     decisions: Array  # [rounds, *shape]
     decision_sum: Array
+    sound: Array  # Whether each round's loss and gradient were finite.
+
+
+class _Moves(NamedTuple):
+    """A block as the players made it."""
+
+    learner: PyTree
+    memory: PyTree
+    decisions: Array
+    total: Total  # Of the centred gradients.
+    excess: Array  # Each round's loss over the anchor's; linearised, unless that is a named point.
     losses: Array
-    gradient_sums: Array  # Finite exactly where a round's gradient is.
+    witness: Array  # For each round, a number that is finite only if its loss and gradient are.
 
 
 def play_block(game: Game, state: State, count: Array, size: int) -> tuple[State, Block]:
     """Play the next `count` rounds, in arrays that have room for `size`."""
-    learner, adversary, anchor = game.learner, game.adversary, state.ledger.anchor
-    rows = adversary.rows(state.key, state.rounds, size)
-    learned, memory = state.learner, state.memory
-    axis = -1 if game.plays_blocks else 0
-
-    if not game.plays_blocks:
-        (learned, memory), (decisions, rows, revealed) = _in_turn(game, state, rows, count, size)
-    if adversary.linear:
-        revealed = jax.vmap(lambda row: _coefficients(game, row))(rows)
-    gradients, losses = (blocks.played(jnp.moveaxis(x, 0, axis), count, axis) for x in revealed)
-
-    offsets = blocks.each_round(learner.domain.offset, axis)(gradients)
+    rows = game.adversary.rows(state.key, state.rounds, size)
     if game.plays_blocks:
-        centered = difference(gradients, offsets)
-        learned, decisions, excess = learner.play_block(learned, centered, count, anchor)
+        moves, axis = _at_once(game, state, rows, count), -1
     else:
-        centered = jax.vmap(jnp.subtract)(gradients, offsets)
-        learned = learner.fold(learned, gradients, count)
-        if adversary.linear or game.regret_kind != "exact":
-            excess = blocks.excess(decisions, centered, anchor, axis)
-        else:
-            excess = losses - jax.vmap(lambda row: loss(adversary, anchor, row))(rows)
-    excess = blocks.played(excess, count)
-    if adversary.linear:
-        losses += excess + (blocks.inner_products(anchor, centered, axis) + offsets)
-
-    ledger = state.ledger.record(game, blocks.total(centered, axis), sum_of(excess), sum_of(losses))
-    decisions = blocks.played(decisions, count, axis)
-    return State(state.rounds + count, state.key_data, learned, memory, ledger), Block(
-        jnp.moveaxis(decisions, axis, 0),
-        sum_of(decisions, axis),
-        losses,
-        blocks.round_sums(gradients, axis),
-    )
+        moves, axis = _in_turn(game, state, rows, count, size), 0
+    excess, losses, witness = (blocks.played(each, count) for each in moves[-3:])
+    ledger = state.ledger.record(game, moves.total, sum_of(excess), sum_of(losses))
+    decisions = blocks.played(moves.decisions, count, axis)
+    block = Block(jnp.moveaxis(decisions, axis, 0), sum_of(decisions, axis), jnp.isfinite(witness))
+    return State(state.rounds + count, state.key_data, moves.learner, moves.memory, ledger), block
 
 
-def _in_turn(game: Game, state: State, rows: PyTree, count: Array, size: int) -> PyTree:
-    """The rounds one by one: context, decision, loss, update."""
-    learner, adversary = game.learner, game.adversary
+def _at_once(game: Game, state: State, rows: PyTree, count: Array) -> _Moves:
+    """Linear losses that ignore the learner, with the rounds on the last axis."""
+    learner, anchor = game.learner, state.ledger.anchor
+    vectors, constants = jax.vmap(lambda row: _coefficients(game, row))(rows)
+    vectors = blocks.played(jnp.moveaxis(vectors, 0, -1), count)
+    offsets = blocks.each_round(learner.domain.offset)(vectors)
+    gradients = blocks.Gradients.of(vectors, offsets)
+    learned, decisions, excess = learner.play_block(state.learner, gradients, count, anchor)
+    anchored = blocks.inner_products(anchor, gradients.centered) + offsets + constants
+    losses = anchored + excess
+    return _Moves(learned, state.memory, decisions, gradients.total, excess, losses, anchored)
+
+
+def _in_turn(game: Game, state: State, rows: PyTree, count: Array, size: int) -> _Moves:
+    """The rounds one by one, stacked on the first axis: context, decision, loss, update."""
+    learner, adversary, anchor = game.learner, game.adversary, state.ledger.anchor
 
     def play_round(players: PyTree, turn: PyTree) -> PyTree:
         (learned, memory), (row, live) = players, turn
         decision = learner.decide(learned, adversary.context(row))
         memory, row = adversary.respond(memory, row, decision)
         if adversary.linear:
-            gradient, revealed = _coefficients(game, row)[0], None
+            gradient, constant = _coefficients(game, row)
+            value = inner(gradient, decision) + constant
         else:
             value, gradient = jax.value_and_grad(loss, 1)(adversary, decision, row)
-            revealed = gradient, value
+        if adversary.linear or game.regret_kind != "exact":
+            excess = inner(decision - anchor, learner.domain.centered(gradient))
+        else:
+            excess = value - loss(adversary, anchor, row)
         moved = learner.step(learned, gradient, decision), memory
         players = jax.tree.map(
             lambda new, old: new if new is old else jnp.where(live, new, old), moved, players
         )
-        return players, (decision, row if adversary.adaptive else None, revealed)
+        return players, (decision, gradient, excess, value)
 
-    played = jnp.arange(size) < count
-    players, (decisions, responses, revealed) = lax.scan(
-        play_round, (state.learner, state.memory), (rows, played)
+    (learned, memory), (decisions, gradients, excess, losses) = lax.scan(
+        play_round, (state.learner, state.memory), (rows, jnp.arange(size) < count)
     )
-    return players, (decisions, responses if adversary.adaptive else rows, revealed)
+    gradients = blocks.played(gradients, count, 0)
+    total = blocks.stacked_total(jax.vmap(learner.domain.centered)(gradients))
+    learned = learner.fold(learned, gradients, count)
+    return _Moves(learned, memory, decisions, total, excess, losses, losses + excess)
 
 
 def _coefficients(game: Game, row: PyTree) -> tuple[Array, Array]:

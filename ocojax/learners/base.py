@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import DTypeLike
 
+from ocojax.core.blocks import Gradients
 from ocojax.core.module import Module, Numeric, PyTree, Shape
 from ocojax.domains import Domain
 from ocojax.regularizers import Regularizer
@@ -72,9 +73,9 @@ class Learner(Module):
         return False
 
     def play_block(
-        self, state: PyTree, gradients: Array, count: Array, anchor: Array
+        self, state: PyTree, gradients: Gradients, count: Array, anchor: Array
     ) -> tuple[PyTree, Array, Array]:
-        """`update` on each of a block of centred gradients that do not depend on the decisions.
+        """`update` on each of a block of gradients that do not depend on the decisions.
 
         Blocks have their rounds on the last axis, and zeros after the first `count`. Returns the
         state, the decisions w_t, and each <w_t - anchor, g_t>.

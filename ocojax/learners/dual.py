@@ -87,12 +87,12 @@ class _DualLearner(Learner):
         return True
 
     def play_block(
-        self, state: DualState, gradients: Array, count: Array, anchor: Array
+        self, state: DualState, gradients: blocks.Gradients, count: Array, anchor: Array
     ) -> tuple[DualState, Array, Array]:
-        thetas = blocks.descend(state.theta.value, gradients)
-        theta = state.theta.subtract(blocks.total(gradients))
-        state = self._settled(theta, state.stability, blocks.each_round(self._price)(gradients))
-        return state, *self._decisions(thetas, gradients, anchor)
+        thetas = state.theta.value[..., None] - gradients.before
+        prices = blocks.each_round(self._price)(gradients.each)
+        state = self._settled(state.theta.subtract(gradients.total), state.stability, prices)
+        return state, *self._decisions(thetas, gradients.centered, anchor)
 
     def _decisions(self, thetas: Array, gradients: Array, anchor: Array) -> tuple[Array, Array]:
         decisions = blocks.each_round(self._decision)(thetas)

@@ -27,7 +27,7 @@ def over_seeds(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def growth_exponent(rounds: np.ndarray, regret: np.ndarray) -> float:
-    """The log-log slope over the later half of the horizons; NaN unless regret is positive there."""
+    """The log-log slope over the later half of the horizons; NaN unless regret is positive."""
     later = slice(min(len(rounds) // 2, len(rounds) - 2), None)
     if len(rounds) < 2 or not (regret[later] > 0).all():
         return np.nan

@@ -130,7 +130,7 @@ def horizons(given: Any, adversaries: dict[str, Adversary]) -> list[int]:
 def _listed(name: str, given: Any) -> list[Any]:
     if isinstance(given, np.ndarray | jax.Array | np.generic):
         given = given.tolist()
-    values = list(given) if isinstance(given, list | tuple | range) else [given]
+    values: list[Any] = list(given) if isinstance(given, list | tuple | range) else [given]
     if not values:
         raise ValueError(f"{name} is empty")
     values = [v.item() if getattr(v, "shape", None) == () else v for v in values]

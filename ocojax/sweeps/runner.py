@@ -1,11 +1,12 @@
 """Cut batches of runs into tiles that fit a cache, and keep every core busy with them."""
 
+import functools
 import itertools
 import math
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
 import jax
@@ -18,8 +19,8 @@ from ocojax.engine.regret import Outcome
 from ocojax.sweeps import tiles
 
 # Entries of a block over a tile's seeds, and over all its runs.
-_SEED_ENTRIES = int(os.environ.get("SE", 2**16))
-_TILE_ENTRIES = int(os.environ.get("TE", 2**21))
+_SEED_ENTRIES = 2**18
+_TILE_ENTRIES = 2**21
 # An accelerator wants few, large kernels.
 _ACCELERATOR_SCALE = 64
 # Entries played between returns to the host, where progress is shown and Ctrl-C is heard.
@@ -50,7 +51,7 @@ class _Job(NamedTuple):
 
 def run(batches: list[Batch], solver_steps: int, advanced: Callable[[int], Any]) -> list[Outcome]:
     """Each batch's outcome as [seed, sigma, horizon]. `advanced` is told of rounds played."""
-    device = jax.config.jax_default_device
+    device = jax.default_device.value
     on_cpu = getattr(device, "platform", device or jax.default_backend()) == "cpu"
     # XLA runs a program's small kernels on one core, so each core gets a program of its own.
     workers = _cores() if on_cpu else 1
@@ -60,21 +61,27 @@ def run(batches: list[Batch], solver_steps: int, advanced: Callable[[int], Any])
         for batch, outcome in zip(batches, outcomes, strict=True)
         for job in _jobs(batch, outcome, -(-workers // len(batches)), on_cpu)
     ]
-    x64, stop = jax.config.jax_enable_x64, threading.Event()
+    x64, stop = jax.enable_x64.value, threading.Event()
 
     def work(job: _Job) -> None:
         # JAX keeps these settings per thread.
         with jax.enable_x64(x64), jax.default_device(device):
             _run_job(job, solver_steps, advanced, stop)
 
-    with ThreadPoolExecutor(workers) as pool:
-        try:
-            for done in as_completed([pool.submit(work, job) for job in jobs]):
-                done.result()
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+    futures = [_pool(workers, os.getpid()).submit(work, job) for job in jobs]
+    try:
+        for finished in wait(futures, return_when=FIRST_EXCEPTION).done:
+            finished.result()
+    finally:
+        stop.set()
+        wait([future for future in futures if not future.cancel()])
     return outcomes
+
+
+@functools.cache
+def _pool(workers: int, _process: int) -> ThreadPoolExecutor:
+    """Threads are kept, since a new one costs a small sweep a millisecond. A fork needs its own."""
+    return ThreadPoolExecutor(workers, "ocojax")
 
 
 def _cores() -> int:
@@ -83,8 +90,8 @@ def _cores() -> int:
 
 def _empty_outcome(batch: Batch) -> Outcome:
     shape = len(batch.seeds), len(batch.sigmas), len(batch.horizons)
-    figures = (np.empty(shape, batch.game.adversary.dtype) for _ in Outcome._fields[:-1])
-    return Outcome(*figures, np.empty(shape, bool))  # type: ignore[arg-type, call-arg]
+    figures = np.empty((len(Outcome._fields) - 1, *shape), batch.game.adversary.dtype)
+    return Outcome._make([*figures, np.empty(shape, bool)])
 
 
 def _entries(game: Game) -> int:
@@ -133,7 +140,8 @@ def _run_job(
             return
         last = min(first + chunk, blocks)
         tile = tiles.advance(game, sigmas, tile, horizons, np.int32(last - first), size)
-        jax.block_until_ready(tile.leaves[0])
+        if last < blocks:
+            jax.block_until_ready(tile.leaves[0])
         advanced(rounds * last // blocks - rounds * first // blocks)
     outcome = tiles.finish(game, sigmas, tile, horizons, solver_steps)
     for whole, part in zip(job.outcome, outcome, strict=True):

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -180,11 +181,14 @@ def _assemble(
     figures = {name: np.empty(shape, dtype) for name in Outcome._fields}
     figures["failed"] = np.empty(shape, bool)
     figures["sigma"] = np.empty((*shape[:-2], 1, shape[-1]))
+    horizons, columns_of = np.array(rounds), defaultdict(list)
+    for column, horizon in enumerate(rounds):
+        columns_of[horizon].append(column)
     for (batch, cell, sigma_indices), outcome in zip(parts, outcomes, strict=True):
-        columns = np.flatnonzero(np.isin(rounds, batch.horizons))
-        readings = np.searchsorted(batch.horizons, np.take(rounds, columns))
-        where = (*cell, sigma_indices[:, None], slice(None), columns)
+        columns = np.concatenate([columns_of[horizon] for horizon in batch.horizons.tolist()])
+        readings = np.searchsorted(batch.horizons, horizons[columns])
+        where: Any = (*cell, sigma_indices[:, None], slice(None), columns)
         for name, array in outcome._asdict().items():
-            figures[name][where] = np.moveaxis(array[..., readings], 0, -1)
+            figures[name][where] = array[..., readings].transpose(1, 2, 0)
         figures["sigma"][where] = batch.sigmas[:, None, None]
     return figures

@@ -15,13 +15,7 @@ from ocojax.engine.regret import Outcome, settle
 from ocojax.engine.rounds import State
 
 # XLA stops at 256-bit vectors unless asked. The option is per program, and other devices ignore it.
-_compile = functools.partial(
-    jax.jit,
-    compiler_options={
-        "xla_cpu_prefer_vector_width": 512,
-        **eval(__import__("os").environ.get("CO", "{}")),
-    },
-)
+_compile = functools.partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
 
 
 class Tile(Module):
