@@ -46,8 +46,8 @@ def test_coins_have_their_bias_and_are_independent(p):
 
 def test_noise_is_normal():
     noise = np.asarray(GaussianNoise(2, scale=3, mean=[0, 5]).rows(KEY, 0, 50_000))
-    assert stats.kstest(noise[:, 0], "norm", (0, 3)).pvalue > 0.01
-    assert stats.kstest(noise[:, 1], "norm", (5, 3)).pvalue > 0.01
+    assert stats.kstest(noise[:, 0], stats.norm(0, 3).cdf).pvalue > 0.01
+    assert stats.kstest(noise[:, 1], stats.norm(5, 3).cdf).pvalue > 0.01
 
 
 def test_the_better_expert_has_its_gap_and_switches_on_time():

@@ -41,14 +41,14 @@ def settle(
     if game.regret_kind == "linearised":
         lower = jnp.full_like(upper, -jnp.inf)
     elif game.regret_kind == "certified":
-        comparator, (lower, solved) = lax.scan(
+        comparator, ends = lax.scan(
             lambda _, at: _certify(game, key, at[0], at[1], steps, most),
             game.zeros,
             (checkpoints, readings.loss),
         )
         # Convexity makes the linearised regret an upper end too, and the bound covers that one.
-        upper = jnp.minimum(solved, upper)
-        lower = jnp.minimum(lower, upper)
+        upper = jnp.minimum(ends[1], upper)
+        lower = jnp.minimum(ends[0], upper)
     failed = ~readings.finite | ~jnp.isfinite(upper) | jnp.isnan(readings.bound)
     figures = upper, lower, readings.bound, readings.loss.value
     return Outcome._make([*(jnp.where(failed, jnp.nan, x) for x in figures), failed]), comparator
