@@ -51,13 +51,13 @@ def test_a_file_gives_its_regret_and_a_second_run_gets_its_own_folder(flags, tol
 
 
 def test_the_record_repeats_the_run(tmp_path):
-    flags = "--learner ftl,mirror-descent --regularizer qnorm --q 1.3 --adversaries coins --dim 3"
+    flags = "--learner ftl,mirror-descent --regularizer qnorm --q 1.3,2 --adversaries coins --dim 3"
     main(["sweep", *flags.split(), "--seeds", "2", "--rounds", "5,2e1", "--out", "first"])
     command = json.loads((tmp_path / "first/run.json").read_text())["notes"]["command"]
     main([*shlex.split(command)[1:], "--out", "second"])
     first, second = ((tmp_path / run / "results.csv").read_text() for run in ("first", "second"))
     assert first == second
-    assert len(first.splitlines()) == 1 + 2 * 2 * 2
+    assert len(first.splitlines()) == 1 + 2 * 2 * 2 * 2
 
 
 def test_another_run_is_replaced_only_on_request(tmp_path):
@@ -89,6 +89,7 @@ def test_another_run_is_replaced_only_on_request(tmp_path):
         ("--sigma fast", "--sigma"),
         ("--regularizer qnorm --q 3", "q must be in (1, 2]"),
         ("--q 1.2", "--q has no effect"),
+        ("--learner ftl --sigma 3", "--sigma has no effect"),
         ("--dim 0", "dim must be between"),
         ("--rounds 1e12", "must be between"),
         ("--seeds 0", "seeds must be between"),
@@ -98,7 +99,7 @@ def test_another_run_is_replaced_only_on_request(tmp_path):
         ("--losses losses.csv --dim 4", "--dim has no effect"),
         ("--losses bad.csv", "bad.csv: line 3, column 'b': 'inf'"),
         ("--losses huge.csv", "finite in float32"),
-        ("--out losses.csv/below", "Not a directory"),
+        ("--out losses.csv/below", "to be a directory"),
     ],
 )
 def test_an_error_is_one_line_and_writes_nothing(arguments, message, tmp_path, capsys):

@@ -39,7 +39,15 @@ def read(tmp_path):
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("\n", "\n\n,\n"),
-        CLEAN.replace("a,b", "0,1"),
+        "# " + CLEAN.replace(",", " ") + "# the end\n",
+        "# Made by Octave\n# rows: 3\n" + CLEAN[4:],
+        '"a" "b"\n"1" 0.125 2.5\n"2" -0.75 1000.25\n"3" 3 0.5\n',
+        CLEAN.replace("0.125", "12.5%"),
+        DATED.replace("date", "date,hour")
+        .replace("-01,", "-01,23,")
+        .replace("-02,", "-02,0,")
+        .replace("-03,", "-03,1,"),
+        DATED.replace("2020-01-0", "0.").replace("date", "t"),
         "Losses of 2020\n\n" + DATED,
         "Losses,,\nExported,2020-02-01,\n,,\n" + DATED,
         "sep=;\n" + DATED.replace(",", ";"),
@@ -76,8 +84,13 @@ COUNTING = "x,a\n" + "".join(f"{20200101 + n},0.{n}\n" for n in range(6))
         (CLEAN[4:].replace("2.5", "nan"), "line 1, column 2: 'nan'"),
         ("a,b\nNA,1\nNA,2\n", "column 'a': 'NA'"),
         (DATED + "Total,2.375,1003.25\n", "'Total' does not look like a round"),
-        (COUNTING, "column 'x' counts in one direction"),
+        (COUNTING, "column 'x' may be a date"),
         ('a,b\n"1,234",2\n3,4\n', "pass --decimal"),
+        (CLEAN.replace("a,b", "0,1"), "pass --header or --no-header"),
+        ("5,10,20\n0.1,0.2,0.3\n", "pass --header or --no-header"),
+        ("0,0.5\n1,0.2\n2,0.7\n".replace("0,0.5", "x,y\n0,0.5"), "column 'x' may be a date"),
+        ("Index,a\n0.5,0.1\n0.2,0.2\n0.7,0.3\n", "column 'Index' may be a date"),
+        ("a,b\n$5,0.2\n$6,0.4\n", r"column 'a': '\$5'"),
         ("0,1,2\n1,0,1\n0,0,1\n", "pass --header or --no-header"),
     ],
 )
@@ -86,11 +99,17 @@ def test_faults_and_doubts_are_named(read, text, message):
         read(text)
 
 
+def test_truth_values_and_the_default_names_of_pandas(read):
+    assert read(",a,b\n0,True,False\n1,FALSE,TRUE\n").tolist() == [[1, 0], [0, 1]]
+    assert read("0,1,2\n0.5,0.25,1.0\n").tolist() == [[0.5, 0.25, 1]]
+
+
 def test_options_settle_the_doubts(read):
     assert read(COUNTING, labels=["X"]).shape == read(COUNTING, labels=["1"]).shape == (6, 1)
     assert read(COUNTING, labels=["none"]).shape == (6, 2)
     assert read('a,b\n"1,234",2\n', decimal=",")[0, 0] == 1.234
     assert read('a,b\n"1,234",2\n', decimal=".")[0, 0] == 1234
+    assert read("a\n0,637\n0,01\n", decimal=",").tolist() == [[0.637], [0.01]]
     assert len(read("0,1,2\n1,0,1\n", header=False)) == 2
 
 

@@ -3,8 +3,8 @@
 import hashlib
 import itertools
 import math
+import os
 import shlex
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ _REGULARIZERS: dict[str, Callable[[float, float], oco.Regularizer]] = {
     "entropy": lambda q, radius: oco.Entropy(),
     "euclidean": lambda q, radius: oco.Euclidean(domain=oco.Ball(radius)),
     "euclidean-simplex": lambda q, radius: oco.Euclidean(domain=oco.Simplex()),
-    "euclidean-box": lambda q, radius: oco.Euclidean(domain=oco.Box(-radius, radius)),
+    "euclidean-box": lambda q, radius: oco.Euclidean(domain=oco.Box(-1, 1)),
     "euclidean-l1ball": lambda q, radius: oco.Euclidean(domain=oco.L1Ball(radius)),
     "qnorm": lambda q, radius: oco.QNorm(q, radius=radius),
 }
@@ -70,8 +70,8 @@ def _whole(text: str) -> int:
 @click.command("sweep")
 @click.option("--learner", default="ftrl", **_names(_LEARNERS, "Learners"))
 @click.option("--regularizer", default="entropy", **_names(_REGULARIZERS, "Regularizers"))
-@click.option("--q", default=1.5, help="The exponent of qnorm, in (1, 2].")
-@click.option("--radius", default=1.0, help="The radius of a ball, or half the side of a box.")
+@click.option("--q", type=_Several(float), default="1.5", help="Exponents of qnorm, in (1, 2].")
+@click.option("--radius", type=_Several(float), default="1", help="Radii of a ball.")
 @click.option(
     "--adversaries",
     "--adversary",
@@ -126,7 +126,9 @@ def sweep_command(context: click.Context, /, **options: Any) -> None:
     out = options["out"] or _new_directory()
     check_free(out, options["overwrite"])
     # Find out now, and not after a long run, if the results cannot be written.
-    tempfile.TemporaryFile(dir=next(p for p in (out, *out.parents) if p.exists())).close()
+    nearest = next(path for path in (out, *out.parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise click.UsageError(f"--out needs {nearest} to be a directory that can be written to")
 
     with jax.enable_x64(options["float64"]):
         adversaries, notes = _adversaries(options)
@@ -138,6 +140,7 @@ def sweep_command(context: click.Context, /, **options: Any) -> None:
             sigma=options["sigma"],
             seeds=1 if options["losses"] else options["seeds"],
             rounds=options["rounds"],
+            over={name: options[name] for name in ("q", "radius") if len(options[name]) > 1},
         )
     click.echo(format_summary(grid.summary()))
     notes["command"] = _command(options, left_out={*unused, "out", "overwrite"})
@@ -153,12 +156,14 @@ def _unused_options(options: dict[str, Any]) -> dict[str, str]:
         unused = dict.fromkeys(("adversaries", "dim", "seeds"), "with --losses")
     else:
         unused = dict.fromkeys(("labels", "header", "decimal"), "without --losses")
-    checks.exponent(options["q"])
-    checks.positive("radius", options["radius"])
+    checks.exponent(options["q"][0])
+    checks.positive("radius", options["radius"][0])
+    if options["learner"] == ["ftl"]:
+        unused["sigma"] = "on follow-the-leader"
     if "qnorm" not in options["regularizer"]:
         unused["q"] = "without --regularizer qnorm"
-    if set(options["regularizer"]) <= {"entropy", "euclidean-simplex"}:
-        unused["radius"] = "on the simplex"
+    if set(options["regularizer"]) <= {"entropy", "euclidean-simplex", "euclidean-box"}:
+        unused["radius"] = "without a ball"
     return unused
 
 
@@ -169,7 +174,7 @@ def _new_directory() -> Path:
 
 def _learners(options: dict[str, Any]) -> list[oco.Learner]:
     learners = [
-        _LEARNERS[learner](_REGULARIZERS[regularizer](options["q"], options["radius"]))
+        _LEARNERS[learner](_REGULARIZERS[regularizer](options["q"][0], options["radius"][0]))
         for learner, regularizer in itertools.product(options["learner"], options["regularizer"])
     ]
     # Follow-the-leader is the same for all regularizers on one domain.
@@ -192,11 +197,10 @@ def _adversaries(options: dict[str, Any]) -> tuple[dict[str, oco.Adversary], dic
 
 
 def _horizons(longest: int) -> list[int]:
-    """1, 3, 10, 30, ... from about 10 on, and the longest."""
-    ladder = [
-        step * 10**power for power in range(math.ceil(math.log10(longest))) for step in (1, 3)
-    ]
-    return [n for n in ladder if min(10, longest / 30) <= n < longest / 1.5] + [longest]
+    """1, 2, 5, 10, ... or, for a long run, 10, 30, 100, ...; and the longest."""
+    steps, least = ((1, 2, 5), 1) if longest < 10_000 else ((1, 3), 10)
+    ladder = [step * 10**power for power in range(math.ceil(math.log10(longest))) for step in steps]
+    return [n for n in ladder if least <= n < longest / 1.3] + [longest]
 
 
 def _command(options: dict[str, Any], left_out: set[str]) -> str:

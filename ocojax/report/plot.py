@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,10 +18,10 @@ from ocojax.report.curves import over_seeds, with_setting
 
 # Okabe and Ito's colours, with markers, stay distinct in grey and for colour-blind readers.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_MARKERS = "osD^vP*"
+_MARKERS = "osD^P*X"
 _MOST_PANELS = 24
-_MOST_LEGEND_ENTRIES = 12
-_LEGEND_CHARACTERS_PER_INCH = 14
+_MOST_RAMP_ENTRIES = 12
+_LEGEND_CHARACTERS_PER_INCH = 17
 
 
 def plot_regret(frame: pd.DataFrame) -> Figure:
@@ -29,39 +30,52 @@ def plot_regret(frame: pd.DataFrame) -> Figure:
     keys.remove("adversary")
     named = [key for key in keys if frame[key].nunique() > 1] or ["sigma"]
     curves = list(frame[keys].drop_duplicates().itertuples(index=False, name=None))
-    styles = dict(zip(curves, _styles(len(curves)), strict=True))
+    styles = dict(zip(curves, _styles(curves, ramp=len(named) == 1), strict=True))
+    entries = [
+        (_label(dict(zip(keys, names, strict=True)), named), styles[names]) for names in curves
+    ]
+    if len(named) == 1 and named != ["learner"]:  # A ramp of one number needs only a few marks.
+        marks = np.linspace(0, len(entries) - 1, _MOST_RAMP_ENTRIES).round().astype(int)
+        entries = [entries[index] for index in np.unique(marks)]
     panels = list(frame.groupby("adversary", sort=False))
     shown = panels[:_MOST_PANELS]
     columns = min(len(shown), 2 if len(shown) == 4 else 3)
     rows = math.ceil(len(shown) / columns)
+    title = frame["learner"].iloc[0] if "learner" not in named else ""
+    if len(panels) > len(shown):
+        title += f" (the first {len(shown)} of {len(panels)} adversaries)"
 
-    width = max(5.4, 2.9 * columns)
-    figure = Figure(figsize=(width, max(3.3, 2.3 * rows) + 0.5), dpi=200, layout="constrained")
+    figure = Figure(figsize=(max(5.8, 3.1 * columns), 1), dpi=200, layout="constrained")
+    legend_rows = _add_legend(figure, entries, frame["seed"].nunique(), frame["rounds"].nunique())
+    figure.set_figheight(max(3.3, 2.3 * rows) + 0.3 + 0.18 * legend_rows)
     for index, (adversary, runs) in enumerate(shown):
         axes = figure.add_subplot(rows, columns, index + 1, xscale="log", yscale="log")
         for names, curve in runs.groupby(keys, sort=False):
             _draw_curve(axes, over_seeds(curve), *styles[names])
-        _dress(axes, str(adversary), runs)
+        alone = len(panels) == 1 and title
+        _dress(axes, f"{title} against {adversary}" if alone else str(adversary), runs)
         axes.set_xlabel("rounds $n$" if index + columns >= len(shown) else "", fontsize=9)
         axes.set_ylabel("regret" if index % columns == 0 else "", fontsize=9)
-
-    title = frame["learner"].iloc[0] if "learner" not in named else ""
-    if len(panels) > len(shown):
-        title += f" (the first {len(shown)} of {len(panels)} adversaries)"
-    if title:
+    if title and len(panels) > 1:
         figure.suptitle(title, fontsize=10, parse_math=False)
-    labelled = [
-        (_label(dict(zip(keys, names, strict=True)), named), style)
-        for names, style in styles.items()
-    ]
-    _add_legend(figure, labelled, frame["seed"].nunique())
     return figure
 
 
-def _styles(count: int) -> list[tuple[ColorType, str]]:
-    if count <= len(_COLOURS):
-        return list(zip(_COLOURS[:count], _MARKERS, strict=False))
-    return [(tuple(colour), ".") for colour in colormaps["viridis"](np.linspace(0, 0.9, count))]
+def _styles(curves: list[tuple], ramp: bool) -> list[tuple[ColorType, str]]:
+    """A colour and a marker a curve; for many, a ramp, or colour by learner and marker by sigma."""
+    if len(curves) <= len(_COLOURS):
+        return list(zip(_COLOURS[: len(curves)], _MARKERS, strict=False))
+    families = list(dict.fromkeys(curve if ramp else curve[:-1] for curve in curves))
+    sigmas = list(dict.fromkeys(curve[-1] for curve in curves))
+    colours: list[ColorType] = list(_COLOURS)
+    if len(families) > len(colours):
+        colours = [tuple(c) for c in colormaps["viridis"](np.linspace(0, 0.9, len(families)))]
+    if ramp:
+        return [(colour, ".") for colour in colours]
+    return [
+        (colours[families.index(curve[:-1])], _MARKERS[sigmas.index(curve[-1]) % len(_MARKERS)])
+        for curve in curves
+    ]
 
 
 def _label(names: dict[str, object], shown: list[str]) -> str:
@@ -82,16 +96,24 @@ def _draw_curve(axes: Axes, curve: pd.DataFrame, colour: ColorType, marker: str)
     alone = len(curve) == 1
     axes.plot(rounds, bound, "_" if alone else "--", color=colour, linewidth=1, markersize=12)
     axes.plot(rounds, regret, color=colour, marker=marker, markersize=3, linewidth=1.3)
+    below = rounds[curve["regret"] <= 0]
+    edge: dict[str, Any] = {
+        "transform": axes.get_xaxis_transform(),
+        "scaley": False,
+        "fillstyle": "none",
+    }
+    axes.plot(below, np.full(len(below), 0.03), "v", color=colour, markersize=4, **edge)
     # A band that reaches zero runs off the bottom, so it must not set the limits.
     limits = axes.dataLim.frozen()
-    axes.fill_between(rounds, curve["low"], curve["high"], color=colour, alpha=0.18, linewidth=0)
+    spread = axes.vlines if alone else axes.fill_between
+    spread(rounds, curve["low"], curve["high"], color=colour, alpha=0.18, linewidth=6 * alone)
     axes.dataLim = limits
     tops = curve["high"][curve["high"] > 0]
     axes.update_datalim(np.column_stack([tops.index, tops]))
 
 
 def _dress(axes: Axes, title: str, runs: pd.DataFrame) -> None:
-    axes.set_title(textwrap.fill(title, 40), fontsize=9, parse_math=False)
+    axes.set_title(textwrap.fill(title, 48), fontsize=9, parse_math=False)
     if not np.isfinite(axes.dataLim.intervaly).all():
         axes.set(xlim=(1, runs["rounds"].max() + 1), ylim=(0.1, 10))
     axes.autoscale_view()
@@ -102,7 +124,7 @@ def _dress(axes: Axes, title: str, runs: pd.DataFrame) -> None:
     axes.xaxis.set_minor_formatter(NullFormatter())
     curve_keys = list(runs.columns[: runs.columns.get_loc("tuned")])
     notes = {
-        "mean regret \N{LESS-THAN OR EQUAL TO} 0 not drawn": (
+        "\N{WHITE DOWN-POINTING TRIANGLE} mean regret \N{LESS-THAN OR EQUAL TO} 0": (
             runs.groupby([*curve_keys, "rounds"])["regret"].mean() <= 0
         ).any(),
         "failed runs left out": runs["failed"].any(),
@@ -113,16 +135,17 @@ def _dress(axes: Axes, title: str, runs: pd.DataFrame) -> None:
 
 
 def _add_legend(
-    figure: Figure, curves: list[tuple[str, tuple[ColorType, str]]], seeds: int
-) -> None:
-    picked = np.unique(np.linspace(0, len(curves) - 1, _MOST_LEGEND_ENTRIES).round().astype(int))
+    figure: Figure, curves: list[tuple[str, tuple[ColorType, str]]], seeds: int, horizons: int
+) -> int:
+    """Add the legend, and return how many rows it has."""
     handles: list[Line2D | Patch] = [
         Line2D([], [], color=colour, marker=marker, markersize=3, linewidth=1.3)
-        for _, (colour, marker) in (curves[index] for index in picked)
+        for _, (colour, marker) in curves
     ]
-    labels = [curves[index][0] for index in picked]
-    handles.append(Line2D([], [], color="0.3", linestyle="--", linewidth=1))
-    labels.append("bound")
+    handles.append(
+        Line2D([], [], color="0.3", linestyle="--" if horizons > 1 else "-", linewidth=1)
+    )
+    labels = [*(label for label, _ in curves), "bound"]
     if seeds > 1:
         handles.append(Patch(color="0.3", alpha=0.18, linewidth=0))
         labels.append(f"10% to 90% of {seeds} seeds")
@@ -134,3 +157,4 @@ def _add_legend(
     )
     for text in legend.get_texts():
         text.set_parse_math(False)
+    return math.ceil(len(labels) / columns)
