@@ -102,6 +102,31 @@ def test_the_best_constant_portfolio():
     assert_allclose(run.loss - run.regret, -10 * np.log(1.125), 1e-4)
 
 
+def test_kinks_that_cancel_at_the_start_do_not_fool_the_certificate():
+    def stable_logistic(z, y):
+        return jnp.maximum(z, 0) - z * y + jnp.log1p(jnp.exp(-jnp.abs(z)))
+
+    losses = oco.Losses(stable_logistic, np.zeros(100), ())
+    run = oco.play(oco.FTRL(oco.Euclidean(10, oco.Box(-1, 1))), losses)
+    assert_allclose(run.loss - np.array(run.regret_interval), 100 * np.log1p(np.exp(-1)), 1e-5)
+
+
+def test_the_solver_survives_trials_at_which_the_loss_is_infinite():
+    symbols = np.repeat(np.eye(2), [99, 1], 0)
+    run = oco.play(oco.FTRL(oco.Entropy(200)), oco.Losses(lambda w, x: -jnp.log(w @ x), symbols, 2))
+    assert_allclose(run.loss - run.regret, -99 * np.log(0.99) - np.log(0.01), 1e-3)
+
+
+def test_grad_at_a_kink_and_through_a_closure():
+    def regret(radius, ridge):
+        losses = oco.Losses(lambda w, y: abs(w - y) + ridge * w * w, [0.3, 0.7, 0.1, 0.7, 0.7], ())
+        return oco.play(oco.FTRL(oco.Euclidean(10, oco.Ball(radius))), losses).regret
+
+    by_radius, by_ridge = jax.grad(regret, (0, 1))(5.0, 0.0)
+    assert_allclose(by_radius, 0, atol=1e-2)
+    assert_allclose(by_ridge, (regret(5.0, 0.01) - regret(5.0, 0.0)) / 0.01, 2e-2)
+
+
 class Target(oco.Adversary):
     """Squared distance to a random point, which is drawn again for the solver and never stored."""
 
@@ -151,6 +176,7 @@ def test_grad_goes_through_the_solver(x64):
         (lambda: oco.Losses(squared, (X, Y[1:]), D), "same number of rounds"),
         (lambda: oco.Losses(squared, (X[:0], Y[:0]), D), r"data\[0\] is empty"),
         (lambda: oco.Losses(squared, {"y": [1, np.nan]}, D), r"data\['y'\]\[1\] is nan"),
+        (lambda: oco.Losses(lambda w, y: -((w @ y) ** 2), X, D), "not convex"),
         (lambda: oco.Losses(lambda w, y: w * y, Y, D), "must return one number"),
         (lambda: oco.Losses(lambda w, y: -jnp.log(w[0] * y), [1, 2, 0, 1], D), "in round 2"),
     ],

@@ -62,6 +62,16 @@ def test_scale_and_offset_cost_no_digits(change):
     assert run.regret <= run.bound < np.inf
 
 
+@pytest.mark.parametrize("learner", [oco.FTRL, oco.MirrorDescent])
+def test_an_outlier_on_a_dropped_leader_costs_no_digits(learner):
+    losses = np.random.default_rng(0).random((2000, 5), np.float32)
+    losses[:10, 0], losses[20, 0] = 1, 1e9
+    run = oco.play(learner(oco.Euclidean(0.5, oco.Simplex())), oco.LinearLosses(losses))
+    simplex, greedy = reference.GEOMETRIES["simplex"], learner is oco.MirrorDescent
+    expected, _ = reference.regret_and_bound(simplex, losses.astype(np.float64), 0.5, greedy)
+    assert_allclose(run.regret, expected, 1e-4)
+
+
 def test_the_fast_exponential_is_accurate_and_exact_at_its_ends():
     y = np.linspace(-120, 0, 1_000_001, dtype=np.float32)
     exp2 = jax.jit(blocks._exp2)

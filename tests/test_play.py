@@ -108,8 +108,12 @@ def test_resuming_another_game_is_refused():
     stored = oco.play(HEDGE, oco.LinearLosses(LOSSES), 37).state
     with pytest.raises(ValueError, match="must be passed whole"):
         oco.play(HEDGE, oco.LinearLosses(LOSSES[37:]), state=stored)
+    with pytest.raises(ValueError, match="another learner"):
+        oco.play(HEDGE.with_sigma(1), oco.LinearLosses(LOSSES), state=stored)
+    tail = oco.LinearLosses(LOSSES[37:])
+    assert jax.jit(lambda state: oco.play(HEDGE, tail, 9, state=state).failed)(stored)
     drawn = oco.play(HEDGE, GaussianNoise(4), 37, KEY).state
-    with pytest.raises(ValueError, match="another key"):
+    with pytest.raises(ValueError, match="key"):
         oco.play(HEDGE, GaussianNoise(4), 63, jax.random.key(1), state=drawn)
 
 
@@ -201,6 +205,31 @@ def test_a_users_learner_sees_the_context_and_a_users_adversary_remembers():
     assert_allclose(run.loss, w[0, 0] + w[1] @ w[0] + w[2] @ w[1], 1e-6)
 
 
+def test_overrides_of_the_built_in_classes_are_honoured():
+    class Clipping(oco.FTRL):
+        def update(self, state, gradient):
+            return super().update(state, jnp.clip(gradient, -0.5, 0.5))
+
+    class Loaded(CoinFlips):
+        def draw(self, key, t):
+            return jnp.arange(2.0)
+
+    run = oco.play(Clipping(oco.Entropy()), Loaded(2), 4, KEY)
+    assert_allclose(run.weights[1], 1 / (1 + np.exp(2)), 1e-6)
+    assert run.bound == np.inf
+
+
+def test_whole_numbers_past_int32_do_not_wrap():
+    assert oco.LinearLosses(np.array([[3_000_000_000, 1]])).array[0, 0] == 3e9
+
+
+def test_a_bad_traced_argument_fails_its_lane():
+    losses = oco.LinearLosses(LOSSES[:9])
+    runs = jax.vmap(lambda sigma: oco.play(HEDGE.with_sigma(sigma), losses))(jnp.array([1.0, -5]))
+    assert runs.failed.tolist() == [False, True]
+    assert jax.jit(lambda u: oco.play(HEDGE, losses, comparator=u).failed)(jnp.zeros(11))
+
+
 class Ragged(oco.Adversary):
     shape = (3,)
     random = False
@@ -239,6 +268,7 @@ class Spoiled(Ragged):
         (lambda: oco.LinearLosses([[0, 1], [2, np.nan]]), r"losses\[1, 1\] is nan"),
         (lambda: oco.LinearLosses([[np.inf, 1]]), r"losses\[0, 0\] is inf"),
         (lambda: oco.LinearLosses([[1e300, 1]]), "finite in float32"),
+        (lambda: oco.LinearLosses(np.ma.masked_equal([[1, 2]], 2)), r"losses\[0, 1\] is --"),
         (lambda: oco.LinearLosses([["a"]]), "real numbers"),
         (lambda: HEDGE.update(HEDGE.init(2), [1, 2, 3]), r"gradient has shape \(3,\)"),
         (lambda: HEDGE.update(HEDGE.init(2), [1, np.nan]), r"gradient\[1\] is nan"),

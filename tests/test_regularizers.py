@@ -20,14 +20,19 @@ FAMILIES = {
     "qnorm": oco.QNorm,
     "qnorm_ball": oco.QNorm,
     "entropy": oco.Entropy,
+    "entropy_l1ball": oco.SignedEntropy,
+    "schatten": oco.Schatten,
+    "group": oco.GroupNorm,
+    "von_neumann": oco.VonNeumann,
 }
 CASES = json.loads((Path(__file__).parent / "data" / "conjugates.json").read_text())["cases"]
+ENTROPIES = ("entropy", "entropy_l1ball", "von_neumann")
 D = 5
 
 every_geometry = pytest.mark.parametrize("geometry", GEOMETRIES.values(), ids=list(GEOMETRIES))
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", sorted({case["family"] for case in CASES}))
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-11), (np.float32, 1e-5)])
 def test_conjugates_match_the_oracle(family, dtype, tolerance):
     cases = [case for case in CASES if case["family"] == family]
@@ -37,7 +42,7 @@ def test_conjugates_match_the_oracle(family, dtype, tolerance):
     with jax.enable_x64(dtype is np.float64):
         for case in cases:
             f, theta = FAMILIES[family](**case["params"]), np.array(case["theta"], dtype)
-            floor = 1e-13 * f.sigma * (family == "entropy") if dtype is np.float64 else 1e-37
+            floor = 1e-13 * f.sigma * (family in ENTROPIES) if dtype is np.float64 else 1e-37
             scale = np.abs(case["argmax"]).max()
             assert_allclose(f.conjugate(theta), case["conjugate"], tolerance, floor, err_msg=case)
             assert_allclose(

@@ -130,6 +130,13 @@ def test_the_plot_shows_mean_regret_and_bound_on_log_axes():
     assert_allclose(axes.lines[1].get_ydata(), grid.regret[0, 0].mean(0), 1e-6)
 
 
+def test_over_sets_fields_together_and_sweeps_the_radius_of_the_comparators():
+    stored, learner = oco.LinearLosses(LOSSES), oco.FTRL(oco.Euclidean(1, oco.Box(0, 1)))
+    assert oco.sweep(learner, stored, over={"lower": [2], "upper": [3]}).regret.item() == 0
+    grid = oco.sweep(oco.FTRL(oco.Euclidean(1e3)), stored, over={"radius": [1, 3]})
+    assert_allclose(np.diff(grid.regret.ravel()), 2 * np.linalg.norm(LOSSES.sum(0)), 1e-5)
+
+
 def test_labels_tell_like_adversaries_apart():
     grid = oco.sweep(HEDGE, [CoinFlips(2), CoinFlips(2, 0.1), *[LeaderTrap(2)] * 2], rounds=3)
     labels = ["CoinFlips p=0.5", "CoinFlips p=0.1", "LeaderTrap #1", "LeaderTrap #2"]

@@ -45,6 +45,11 @@ class Adversary(Module):
         @property
         def shape(self) -> Shape: ...
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "draw" in vars(cls) and "rows" not in vars(cls):  # An inherited shortcut would skip it.
+            cls.rows = Adversary.rows  # type: ignore[method-assign]
+
     @property
     def length(self) -> int | None:
         """How many rounds there are, or None if there is no end."""

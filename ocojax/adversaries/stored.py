@@ -60,7 +60,7 @@ class LinearLosses(_Stored):
         return self.array.shape[1:]
 
     def lipschitz(self, f: Regularizer, rounds: Array) -> Array:
-        norms = lax.map(f.reduced_norm, self.array, batch_size=1024)
+        norms = lax.map(lambda g: f.reduced_norm(g.astype(self.dtype)), self.array, batch_size=1024)
         return l2_norm(jnp.where(jnp.arange(self.length) < rounds, norms, 0)) / jnp.sqrt(rounds)
 
 

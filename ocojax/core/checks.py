@@ -1,4 +1,4 @@
-"""Checks of users' arguments. Traced values pass unread: raising would abort a whole `vmap`."""
+"""Checks of users' arguments. A bad traced value becomes NaN: raising would abort a `vmap`."""
 
 import operator
 from collections.abc import Callable
@@ -19,11 +19,12 @@ def numbers(
     name: str,
     value: Any,
     requirement: str = "finite",
-    holds: Callable[[np.ndarray], Any] = np.isfinite,
+    holds: Callable[[Any], Any] = lambda _: True,
 ) -> Numeric:
     """`value` in NumPy float64, so that 1, 1.0 and float32(1) share one compilation."""
     if is_traced(value):
-        return jnp.asarray(value, float)
+        value = jnp.asarray(value, float)
+        return jnp.where(holds(value), value, jnp.nan)
     if np.asarray(value).dtype.kind in "OSUc":
         raise TypeError(f"{name} must be a real number or an array of them, got {value!r}")
     array = np.array(value, np.float64)
@@ -94,9 +95,14 @@ def increasing(name: str, values: Any, most: int = MAX_ROUNDS) -> np.ndarray:
 def rows(name: str, value: Any) -> jax.Array:
     """Stored data on the device: at least one round, and every entry finite."""
     if not isinstance(value, jax.Array) and not is_traced(value):
+        if np.ma.is_masked(value):
+            require(name, value, ~np.ma.getmaskarray(value), "complete")
         value = np.asarray(value)
         if value.dtype.kind in "OSUMmc":
             raise TypeError(f"{name} must hold real numbers, got {value.dtype} data")
+        # Whole numbers past int32 would wrap around on the device.
+        wide = value.dtype.kind in "iu" and value.size and np.abs(value).max() >= 2**31
+        value = value.astype(np.float64 if wide else value.dtype.newbyteorder("="), copy=False)
     with np.errstate(over="ignore"):
         array = jnp.asarray(value)
     if array.ndim == 0:
@@ -118,10 +124,12 @@ def require(name: str, values: np.ndarray, valid: np.ndarray, requirement: str) 
 
 
 def key(value: Any) -> jax.Array:
-    """One typed random key, from either of JAX's two kinds."""
+    """One typed random key, of the default kind, from a key of any kind."""
     dtype = getattr(value, "dtype", None)
     if dtype == np.uint32 and value.shape == (2,):
         return jax.random.wrap_key_data(value)
     if dtype is None or not jnp.issubdtype(dtype, jax.dtypes.prng_key) or value.shape:
         raise TypeError(f"key must be one JAX random key, such as jax.random.key(0), got {value!r}")
-    return value
+    if str(jax.random.key_impl(value)) == "threefry2x32":
+        return value
+    return jax.random.wrap_key_data(jax.random.bits(value, (2,), jnp.uint32), impl="threefry2x32")

@@ -1,9 +1,6 @@
 """The pytree base class of regularizers, domains, learners, adversaries and results."""
 
 import dataclasses
-import functools
-import inspect
-from collections.abc import Callable
 from typing import Any, Self, TypeVar, dataclass_transform
 
 import jax
@@ -16,7 +13,18 @@ Numeric = Any  # A number or array as the user gives it; NumPy float64 or a trac
 PyTree = Any
 T = TypeVar("T")
 
-_STATIC_ANNOTATIONS = (int, bool, str, "int", "bool", "str")
+_STATIC_ANNOTATIONS = (
+    int,
+    bool,
+    str,
+    tuple,
+    Shape,
+    "int",
+    "bool",
+    "str",
+    "tuple",
+    "tuple[int, ...]",
+)
 
 
 def static(**options: Any) -> Any:
@@ -28,8 +36,9 @@ def static(**options: Any) -> Any:
 class Module:
     """A frozen dataclass that is a pytree.
 
-    Fields annotated `int`, `bool` or `str`, or declared with `static()`, are fixed at compile
-    time. Every other field is traced, so changing it compiles nothing again. `__post_init__`
+    Fields annotated `int`, `bool`, `str` or `tuple[int, ...]`, or declared with `static()`, are
+    fixed at compile time.
+    Every other field is traced, so changing it compiles nothing again. `__post_init__`
     checks what a user passes; JAX rebuilds the tree without it, so gradients and `in_axes` may
     take its shape.
 
@@ -53,7 +62,8 @@ class Module:
 
         def flatten(module: Module) -> tuple[list[Any], tuple[Any, ...]]:
             values = vars(module)
-            return [values[name] for name in traced], tuple([values[name] for name in fixed])
+            children = [_fresh(values[name]) for name in traced]
+            return children, tuple([values[name] for name in fixed])
 
         def flatten_with_keys(module: Module) -> tuple[list[Any], tuple[Any, ...]]:
             children, constants = flatten(module)
@@ -82,6 +92,11 @@ class Module:
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name}={brief(value)}" for name, value in self.fields.items())
         return f"{type(self).__name__}({arguments})"
+
+
+def _fresh(value: Any) -> Any:
+    # JAX remembers a NumPy array's type by its identity, even after `enable_x64` has changed it.
+    return value.view() if type(value) is np.ndarray else value
 
 
 def _fields(module: Any) -> tuple[dataclasses.Field[Any], ...]:
@@ -118,32 +133,3 @@ def cast(tree: T, dtype: DTypeLike) -> T:
         return jnp.asarray(leaf, dtype) if floating else leaf
 
     return jax.tree.map(convert, tree)
-
-
-def compiled(method: Callable[..., T]) -> Callable[..., T]:
-    """Compile a method of points of one shape, so that it answers in the type of those points."""
-
-    @jax.jit
-    @functools.wraps(method)
-    def run(self: Any, *points: jax.Array) -> T:
-        shapes = [point.shape for point in points]
-        if len(set(shapes)) > 1:
-            raise ValueError(f"{method.__name__} needs arguments of one shape, got {shapes}")
-        self.check_shape(shapes[0])
-        dtype = working_dtype(*points)
-        answer = method(cast(self, dtype), *(point.astype(dtype) for point in points))
-        return cast(answer, jnp.result_type(1.0, *points))
-
-    @functools.wraps(method)
-    def call(self: Any, *points: Any, **named: Any) -> T:
-        if named:
-            points = inspect.signature(method).bind(self, *points, **named).args[1:]
-        return run(self, *(p if hasattr(p, "dtype") else jnp.asarray(p) for p in points))
-
-    return call
-
-
-def compile_methods(cls: type, names: tuple[str, ...]) -> None:
-    """Apply `compiled` to those of the named methods that `cls` itself defines."""
-    for name in vars(cls).keys() & set(names):
-        setattr(cls, name, compiled(vars(cls)[name]))

@@ -28,6 +28,11 @@ def lp_norm(x: Array, p: Numeric) -> Array:
     return scale * power(sum_of(power(jnp.abs(x) / nonzero(scale), p)), 1 / p)
 
 
+def order_norm(x: Array, order: float) -> Array:
+    """The norm of an order from 1 to inf that is known at compile time."""
+    return max_of(jnp.abs(x)) if order == jnp.inf else lp_norm(x, order)
+
+
 def lp_gradient(x: Array, p: Numeric) -> Array:
     """The gradient of ||x||_p, and 0 at 0."""
     return jnp.sign(x) * power(jnp.abs(x) / nonzero(lp_norm(x, p)), p - 1)

@@ -67,7 +67,7 @@ def _comparators(
         inside = domain.contains(point.astype(jnp.float32))
         if not is_traced(inside) and not inside:
             raise ValueError(f"comparator lies outside the learner's domain, {domain!r}")
-        return Point(point)
+        return Point(jnp.where(inside, point, jnp.nan) if is_traced(inside) else point)
     if domain.bounded:
         if radius is not None:
             raise ValueError(f"radius is for an unbounded domain, but the learner's is {domain!r}")

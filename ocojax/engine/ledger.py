@@ -1,8 +1,9 @@
 """Regret, summed so that float32 keeps its digits.
 
 Regret is a small difference of two huge sums, so neither sum is formed. Each block is measured
-against its *anchor*, the best decision on the blocks before it. Regret grows by the learner's
-excess loss over the anchor, and by the lead of the new anchor over the old one.
+against its *anchor*, the best decision up to its end. Regret grows by the learner's excess loss
+over the anchor, and falls by the lead that the old anchor had before the block. An outlier on
+any other decision then enters neither term.
 """
 
 from typing import NamedTuple
@@ -27,13 +28,17 @@ class Ledger(NamedTuple):
         nothing = Total.zeros((), zeros.dtype)
         return cls(Total(zeros, zeros), game.comparators.best_point(zeros), nothing, nothing)
 
-    def record(self, game: Game, gradient: Total, excess: Array, loss: Array) -> "Ledger":
-        """Enter a block by its sums: of gradients, of losses over the anchor's, and of losses."""
+    def moved(self, game: Game, gradient: Total) -> "Ledger":
+        """Enter the sum of a block's gradients, which sets the block's anchor."""
         theta = game.learner.domain.recentered(self.theta.subtract(gradient))
         anchor = game.comparators.best_point(theta.high)
-        lead = game.comparators.lead(self.theta.high, theta.high, self.anchor, anchor)
-        lead += inner(anchor - self.anchor, theta.low)
-        return Ledger(theta, anchor, self.regret.add(excess + lead), self.loss.add(loss))
+        lead = game.comparators.lead(theta.high, self.theta.high, anchor, self.anchor)
+        lead += inner(self.anchor - anchor, self.theta.low)
+        return Ledger(theta, anchor, self.regret.add(-lead), self.loss)
+
+    def charged(self, excess: Array, loss: Array) -> "Ledger":
+        """Enter the learner's loss in the block: over the anchor's, and in all."""
+        return self._replace(regret=self.regret.add(excess), loss=self.loss.add(loss))
 
     @property
     def finite(self) -> Array:

@@ -36,7 +36,8 @@ def play(
     """Run a learner against an adversary, and return its regret beside its bound.
 
     Regret is sum_t l_t(w_t) - min_u sum_t l_t(u), and `result.regret <= result.bound` on every
-    run. `jit`, `vmap` and `grad` go through this function. Memory does not grow with the rounds.
+    run, up to the rounding of the decisions. `jit`, `vmap` and `grad` go through this function.
+    Memory does not grow with the rounds.
 
     Args:
         learner: Such as `FTRL(Entropy(sigma))`.
@@ -48,8 +49,8 @@ def play(
             radius, in the regularizer's norm.
         checkpoints: Numbers of rounds of this call after which to add a point to `result.curve`.
         keep_decisions: Whether to return every decision in `result.decisions`.
-        state: An earlier `result.state` to go on from. Pass the same adversary, which for stored
-            data means all rows from the first on. The state holds the key.
+        state: An earlier `result.state` to go on from. Pass the same learner and adversary, which
+            for stored data means all rows from the first on. The state holds the key.
         solver_steps: The most steps spent on the comparator of losses that are not linear. More
             steps narrow `result.regret_interval`, which is valid for any number.
 
@@ -61,8 +62,9 @@ def play(
     """
     game = make_game(learner, adversary, comparator, radius)
     key = None if key is None else checks.key(key)
+    consistent: Array | bool = True
     if state is not None:
-        _check_resumable(game, state, key)
+        consistent = _check_resumable(game, state, key)
     elif key is None and adversary.needs_key:
         raise ValueError(
             f"{type(adversary).__name__} draws random losses, so play needs a key: "
@@ -77,6 +79,7 @@ def play(
         key,
         state,
         stops,
+        consistent,
         rounds=rounds,
         size=size,
         blocks=loop.block_count(stops, size),
@@ -88,8 +91,8 @@ def play(
         raise ValueError(
             f"the loss or its gradient is NaN or infinite in round {first_fault} (counted from 0)"
             if first_fault >= 0
-            else f"the run's sums, or the losses of its comparator, are not finite in "
-            f"{result.loss.dtype}"
+            else f"the run's sums are not finite in {result.loss.dtype}"
+            + ("" if adversary.linear else ", or the loss is not convex or not finite at the start")
         )
     return result
 
@@ -111,7 +114,7 @@ def _rounds_to_play(adversary: Adversary, rounds: int | None, state: Resumable |
     return rounds
 
 
-def _check_resumable(game: Game, state: Resumable, key: Array | None) -> None:
+def _check_resumable(game: Game, state: Resumable, key: Array | None) -> Array:
     if not isinstance(state, Resumable):
         raise TypeError(f"state must be an earlier result.state, got {type(state).__name__}")
     shape = checks.shape(game.adversary.shape)
@@ -120,16 +123,17 @@ def _check_resumable(game: Game, state: Resumable, key: Array | None) -> None:
     consistent = _resumes(game, state, key)
     if not is_traced(consistent) and not consistent:
         raise ValueError(
-            "state comes from a run with another key, adversary or comparator; stored data must "
-            "be passed whole, from its first row"
+            "state comes from a run with another learner, key, adversary or comparator; stored "
+            "data must be passed whole, from its first row"
         )
+    return consistent
 
 
 @jax.jit
 def _resumes(game: Game, state: Resumable, key: Array | None) -> Array:
     game, run = game.in_working_dtype(), state.run
-    expected = state.last_row, run.ledger.anchor
-    found = _last_row(game, run), game.comparators.best_point(run.ledger.theta.high)
+    expected = state.last_row, state.settings, run.ledger.anchor
+    found = _last_row(game, run), game.learner, game.comparators.best_point(run.ledger.theta.high)
     if str(jax.tree.structure(expected)) != str(jax.tree.structure(found)):
         return jnp.array(False)
     same = jax.tree.leaves(
@@ -153,6 +157,7 @@ def _play(
     key: Array | None,
     resumed: Resumable | None,
     stops: Array,
+    consistent: Array,
     *,
     rounds: int,
     size: int,
@@ -177,8 +182,9 @@ def _play(
     state, readings = progress.state, progress.readings
     assert progress.diary is not None
     decision_sum, first_fault, buffer = progress.diary
-    if length is not None:  # A traced state may have asked for more rounds than are stored.
-        readings = readings._replace(finite=readings.finite & (stops <= length))
+    # A traced state could not be checked on entry.
+    possible = consistent & (stops <= (length or checks.MAX_ROUNDS))
+    readings = readings._replace(finite=readings.finite & possible)
     most = rounds if resumed is None else length
     outcome, solved = settle(game, state.key, stops, readings, solver_steps, most)
     curve = Curve(
@@ -196,6 +202,6 @@ def _play(
         failed=outcome.failed[-1],
         curve=jax.tree.map(lambda x: x[:curve_points], curve) if curve_points else None,
         decisions=None if buffer is None else buffer[:rounds],
-        state=Resumable(state, decision_sum, _last_row(game, state)),
+        state=Resumable(state, decision_sum, _last_row(game, state), game.learner),
     )
     return result, first_fault

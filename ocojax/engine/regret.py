@@ -1,5 +1,6 @@
 """From the loop's readings to regret, solving for the comparator where it has no closed form."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -11,7 +12,7 @@ from ocojax.core.fences import sum_of
 from ocojax.core.total import Total
 from ocojax.engine.game import Game
 from ocojax.engine.loop import Reading
-from ocojax.engine.rounds import loss
+from ocojax.engine.rounds import loss_and_gradient
 from ocojax.solvers.hindsight import Evaluation, minimize_with_gap
 
 SOLVER_STEPS = 500
@@ -59,12 +60,15 @@ def _certify(
 ) -> tuple[Array, tuple[Array, Array]]:
     """The best fixed decision that was found, and the two ends of the regret's interval."""
     fixed = lax.stop_gradient(game)
-    point, gap, rounding = minimize_with_gap(
-        lambda w: _total_loss(fixed, key, w, rounds, None), fixed.comparators, game.zeros, steps
+    point, slope, gap, rounding = minimize_with_gap(
+        lambda w: lax.stop_gradient(_total_loss(fixed, key, w, rounds, None)),
+        fixed.comparators,
+        game.zeros,
+        steps,
     )
     # The envelope theorem: derivatives see the losses and the domain move, but not the point.
     at_point = _total_loss(game, key, point, rounds, most)
-    reach = game.comparators.support(-lax.stop_gradient(at_point.gradient))
+    reach = game.comparators.support(-slope)
     regret = paid.subtract(at_point.value).value + (reach - lax.stop_gradient(reach))
     rounding += 2 * jnp.finfo(point.dtype).eps * lax.stop_gradient(jnp.abs(paid.high))
     return point, (regret - rounding, regret + gap + rounding)
@@ -73,7 +77,7 @@ def _certify(
 def _total_loss(game: Game, key: Array, w: Array, rounds: Array, most: int | None) -> Evaluation:
     """One pass over the first `rounds` losses, which are drawn again rather than stored."""
     size = max(1, min(_LONGEST_PASS_BLOCK, _PASS_ENTRIES // w.size, game.adversary.length or 2**31))
-    evaluate = jax.value_and_grad(lambda w, row: loss(game.adversary, w, row))
+    evaluate = functools.partial(loss_and_gradient, game.adversary)
 
     def add_block(index: Array, sums: tuple[Total, Total, Array]) -> tuple[Total, Total, Array]:
         start = jnp.asarray(index * size, jnp.int32)

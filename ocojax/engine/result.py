@@ -15,7 +15,9 @@ class Resumable(NamedTuple):
 
     run: State
     decision_sum: Total
-    last_row: PyTree  # Shows, on resuming, whether the adversary is the one that was played.
+    # These show, on resuming, whether the adversary and the learner are the ones that played.
+    last_row: PyTree
+    settings: PyTree
 
     @property
     def learner(self) -> PyTree:
@@ -46,8 +48,8 @@ class Result(Module):
         loss: The learner's total loss.
         weights: The next decision.
         average: The mean of the decisions played.
-        failed: Whether the run went non-finite. Only under `jit`, `vmap` or `grad`; the figures
-            are then NaN. A direct call raises instead.
+        failed: Whether the run went non-finite, or a traced argument was invalid. The figures are
+            then NaN. Outside `jit`, `vmap` and `grad`, `play` raises instead.
         curve: The figures at `checkpoints`, if asked for.
         decisions: Every decision of this call, if asked for. Row t has seen the rows before t.
         state: What a later `play` resumes from.

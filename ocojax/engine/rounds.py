@@ -11,7 +11,6 @@ from ocojax.core import blocks
 from ocojax.core.fences import sum_of
 from ocojax.core.module import PyTree
 from ocojax.core.norms import inner
-from ocojax.core.total import Total
 from ocojax.engine.game import Game
 from ocojax.engine.ledger import Ledger
 
@@ -50,7 +49,7 @@ class _Moves(NamedTuple):
     learner: PyTree
     memory: PyTree
     decisions: Array
-    total: Total  # Of the centred gradients.
+    ledger: Ledger  # Moved, but not yet charged.
     excess: Array  # Each round's loss over the anchor's; linearised, unless that is a named point.
     losses: Array
     witness: Array  # For each round, a number that is finite only if its loss and gradient are.
@@ -64,7 +63,7 @@ def play_block(game: Game, state: State, count: Array, size: int) -> tuple[State
     else:
         moves, axis = _in_turn(game, state, rows, count, size), 0
     excess, losses, witness = (blocks.played(each, count) for each in moves[-3:])
-    ledger = state.ledger.record(game, moves.total, sum_of(excess), sum_of(losses))
+    ledger = moves.ledger.charged(sum_of(excess), sum_of(losses))
     decisions = blocks.played(moves.decisions, count, axis)
     block = Block(jnp.moveaxis(decisions, axis, 0), sum_of(decisions, axis), jnp.isfinite(witness))
     return State(state.rounds + count, state.key_data, moves.learner, moves.memory, ledger), block
@@ -72,47 +71,59 @@ def play_block(game: Game, state: State, count: Array, size: int) -> tuple[State
 
 def _at_once(game: Game, state: State, rows: PyTree, count: Array) -> _Moves:
     """Linear losses that ignore the learner, with the rounds on the last axis."""
-    learner, anchor = game.learner, state.ledger.anchor
+    learner = game.learner
     vectors, constants = jax.vmap(lambda row: _coefficients(game, row))(rows)
     vectors = blocks.played(jnp.moveaxis(vectors, 0, -1), count)
     offsets = blocks.each_round(learner.domain.offset)(vectors)
     gradients = blocks.Gradients.of(vectors, offsets)
-    learned, decisions, excess = learner.play_block(state.learner, gradients, count, anchor)
-    anchored = blocks.inner_products(anchor, gradients.centered) + offsets + constants
-    losses = anchored + excess
-    return _Moves(learned, state.memory, decisions, gradients.total, excess, losses, anchored)
+    ledger = state.ledger.moved(game, gradients.total)
+    learned, decisions, excess = learner.play_block(state.learner, gradients, count, ledger.anchor)
+    # The learner may have formed the centred products already, and XLA then shares them.
+    anchored = blocks.inner_products(ledger.anchor, gradients.centered) + constants
+    uniform = offsets.ndim == 1
+    anchored += (
+        offsets * ledger.anchor.sum() if uniform else blocks.inner_products(ledger.anchor, offsets)
+    )
+    # The anchor and the excess depend on later rounds, which may be the ones at fault.
+    losses, witness = anchored + excess, blocks.round_sums(vectors) + constants
+    return _Moves(learned, state.memory, decisions, ledger, excess, losses, witness)
 
 
 def _in_turn(game: Game, state: State, rows: PyTree, count: Array, size: int) -> _Moves:
     """The rounds one by one, stacked on the first axis: context, decision, loss, update."""
-    learner, adversary, anchor = game.learner, game.adversary, state.ledger.anchor
+    learner, adversary = game.learner, game.adversary
+    against_point = game.regret_kind == "exact" and not adversary.linear
 
     def play_round(players: PyTree, turn: PyTree) -> PyTree:
         (learned, memory), (row, live) = players, turn
         decision = learner.decide(learned, adversary.context(row))
         memory, row = adversary.respond(memory, row, decision)
         if adversary.linear:
-            gradient, constant = _coefficients(game, row)
-            value = inner(gradient, decision) + constant
+            gradient, value = _coefficients(game, row)
         else:
-            value, gradient = jax.value_and_grad(loss, 1)(adversary, decision, row)
-        if adversary.linear or game.regret_kind != "exact":
-            excess = inner(decision - anchor, learner.domain.centered(gradient))
-        else:
-            excess = value - loss(adversary, anchor, row)
+            value, gradient = loss_and_gradient(adversary, decision, row)
+        rival = loss(adversary, state.ledger.anchor, row) if against_point else None
         moved = learner.step(learned, gradient, decision), memory
         players = jax.tree.map(
             lambda new, old: new if new is old else jnp.where(live, new, old), moved, players
         )
-        return players, (decision, gradient, excess, value)
+        return players, (decision, gradient, value, rival)
 
-    (learned, memory), (decisions, gradients, excess, losses) = lax.scan(
+    (learned, memory), (decisions, gradients, losses, rivals) = lax.scan(
         play_round, (state.learner, state.memory), (rows, jnp.arange(size) < count)
     )
     gradients = blocks.played(gradients, count, 0)
-    total = blocks.stacked_total(jax.vmap(learner.domain.centered)(gradients))
+    centered = jax.vmap(learner.domain.centered)(gradients)
+    ledger = state.ledger.moved(game, blocks.stacked_total(centered))
+    witness = losses + jax.vmap(sum_of)(gradients)
+    if against_point:
+        excess = losses - rivals
+    else:
+        excess = jax.vmap(lambda w, g: inner(w - ledger.anchor, g))(decisions, centered)
+    if adversary.linear:
+        losses += excess + jax.vmap(inner, (None, 0))(ledger.anchor, gradients)
     learned = learner.fold(learned, gradients, count)
-    return _Moves(learned, memory, decisions, total, excess, losses, losses + excess)
+    return _Moves(learned, memory, decisions, ledger, excess, losses, witness)
 
 
 def _coefficients(game: Game, row: PyTree) -> tuple[Array, Array]:
@@ -131,3 +142,13 @@ def loss(adversary: Adversary, w: Array, row: PyTree) -> Array:
     if value.shape:
         raise ValueError(f"the loss function must return one number, got shape {value.shape}")
     return value
+
+
+def loss_and_gradient(adversary: Adversary, w: Array, row: PyTree) -> tuple[Array, Array]:
+    """The loss at w, and a subgradient taken a hair away from w's zeros.
+
+    Learners start at zero, and autodiff is unsound exactly there: it is NaN for a norm, and no
+    subgradient where two kinks cancel, as in max(z, 0) + log1p(exp(-|z|)).
+    """
+    hair = 1e-15 * (1.5 + jnp.sin(jnp.arange(w.size, dtype=w.dtype)) / 2).reshape(w.shape)
+    return loss(adversary, w, row), jax.grad(loss, 1)(adversary, w + (w == 0) * hair, row)

@@ -30,12 +30,25 @@ class Learner(Module):
         @property
         def domain(self) -> Domain: ...
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # A parent's shortcuts would skip these overrides, and its bound would not cover them.
+        own = vars(cls).keys()
+        stale = {"bound", "plays_blocks"} if own & {"decide", "update"} else set()
+        stale |= {"step", "fold"} if "update" in own else set()
+        for name in stale - own:
+            setattr(cls, name, vars(Learner)[name])
+
     def init(self, shape: Shape, dtype: DTypeLike = float) -> PyTree:
         """The state before the first round, for decisions of this shape and type."""
         raise NotImplementedError
 
     def decide(self, state: PyTree, context: PyTree = None) -> Array:
-        """This round's decision. `context` is whatever the adversary showed first."""
+        """This round's decision, in the domain.
+
+        `context` is whatever the adversary showed first. It is None for the decision that follows
+        the last round, `Result.weights`.
+        """
         raise NotImplementedError
 
     def update(self, state: PyTree, gradient: Array) -> PyTree:
@@ -48,12 +61,17 @@ class Learner(Module):
 
     @property
     def geometry(self) -> Regularizer | None:
-        """The regularizer whose sigma a sweep replaces, if there is one."""
+        """The regularizer that gives `"tuned"` its norm and range, and a radius its ball."""
         return None
 
+    @property
+    def scale(self) -> Numeric | None:
+        """The sigma that a sweep replaces: the regularizer's, or else a field of that name."""
+        return self.geometry.sigma if self.geometry else self.fields.get("sigma")
+
     def with_sigma(self, sigma: Numeric) -> Self:
-        """This learner with its regularizer's scale replaced."""
-        return self
+        """This learner with its scale replaced, if it has one."""
+        return self.replace(sigma=sigma) if "sigma" in self.fields else self
 
     def tuned_sigma(self, lipschitz: Array, spread: Array, rounds: Array) -> Array:
         """The sigma that minimises the bound, given V, the range D of h, and n."""

@@ -11,10 +11,11 @@ from jax.typing import DTypeLike
 from ocojax.core import blocks, checks
 from ocojax.core.fences import sum_of
 from ocojax.core.module import Numeric, PyTree, Shape, cast, is_traced
+from ocojax.core.norms import inner
 from ocojax.core.total import Total
 from ocojax.domains import Domain, Simplex
 from ocojax.learners.base import Learner
-from ocojax.regularizers import Regularizer
+from ocojax.regularizers.base import Regularizer, require_regularizer
 
 # A bound can hold with equality, so it is rounded up by this many units in the last place.
 _ROUND_UP = 64
@@ -35,7 +36,7 @@ class _DualLearner(Learner):
         """What one round adds to the bound."""
         raise NotImplementedError
 
-    def _start_price(self, comparator: Array) -> Numeric:
+    def _start_price(self, comparator: Array, theta: Array) -> Numeric:
         """The bound before the first round."""
         return 0
 
@@ -63,13 +64,20 @@ class _DualLearner(Learner):
                 f"gradient has shape {gradient.shape}, but decisions have shape {theta.shape}"
             )
         learner, gradient = cast(self, theta.dtype), gradient.astype(theta.dtype)
-        return learner.fold(learner.step(state, gradient, learner.decide(state)), gradient[None], 1)
+        state = learner._step(state, gradient, learner._decision(state.theta.value))
+        return learner._fold(state, gradient[None])
 
     def step(self, state: DualState, gradient: Array, decision: Array) -> DualState:
+        return self._step(state, gradient, decision)
+
+    def fold(self, state: DualState, gradients: Array, count: Array | int) -> DualState:
+        return self._fold(state, gradients)
+
+    def _step(self, state: DualState, gradient: Array, decision: Array) -> DualState:
         high, low = state.theta
         return state._replace(theta=Total(high, low - self.domain.centered(gradient)))
 
-    def fold(self, state: DualState, gradients: Array, count: Array | int) -> DualState:
+    def _fold(self, state: DualState, gradients: Array) -> DualState:
         high, low = state.theta
         theta = Total(high, jnp.zeros_like(low)).add(low)
         return self._settled(theta, state.stability, jax.vmap(self._price)(gradients))
@@ -79,7 +87,8 @@ class _DualLearner(Learner):
 
     def bound(self, state: DualState, comparator: Array) -> Array:
         stability = state.stability.value
-        total = self._start_price(jnp.asarray(comparator, stability.dtype)) + stability
+        comparator = jnp.asarray(comparator, stability.dtype)
+        total = self._start_price(comparator, state.theta.value) + stability
         return total * (1 + _ROUND_UP * float(jnp.finfo(stability.dtype).eps))
 
     @property
@@ -128,10 +137,7 @@ class _RegularizedLearner(_DualLearner):
     regularizer: Regularizer
 
     def __post_init__(self) -> None:
-        if not isinstance(self.regularizer, Regularizer):
-            raise TypeError(
-                f"regularizer must be a Regularizer, such as Entropy(), got {self.regularizer!r}"
-            )
+        require_regularizer("regularizer", self.regularizer)
 
     @property
     def domain(self) -> Domain:
@@ -142,7 +148,7 @@ class _RegularizedLearner(_DualLearner):
         return self.regularizer
 
     def with_sigma(self, sigma: Numeric) -> Self:
-        return self.replace(regularizer=self.regularizer.replace(sigma=sigma))
+        return self.replace(regularizer=self.regularizer.with_sigma(sigma))
 
     def tuned_sigma(self, lipschitz: Array, spread: Array, rounds: Array) -> Array:
         unit_modulus = self.regularizer.modulus / self.regularizer.sigma
@@ -158,8 +164,13 @@ class _RegularizedLearner(_DualLearner):
         size = self.regularizer.reduced_norm(gradient)
         return size / (2 * self.regularizer.modulus) * size
 
-    def _start_price(self, comparator: Array) -> Array:
-        return self.regularizer.height(comparator)
+    def _start_price(self, comparator: Array, theta: Array) -> Array:
+        f = self.regularizer
+        if f.has_height or not self.plays_blocks:
+            return f.height(comparator)
+        # The master inequality one step earlier, before Fenchel-Young brings in f(comparator).
+        terms = jnp.array([inner(comparator, theta), -f.conjugate(theta), f.conjugate(0 * theta)])
+        return terms.sum() + 4 * jnp.finfo(theta.dtype).eps * jnp.abs(terms).sum()
 
 
 class FTRL(_RegularizedLearner):
@@ -192,7 +203,7 @@ class MirrorDescent(_RegularizedLearner):
     def plays_blocks(self) -> bool:
         return not self.regularizer.projects
 
-    def step(self, state: DualState, gradient: Array, decision: Array) -> DualState:
+    def _step(self, state: DualState, gradient: Array, decision: Array) -> DualState:
         if self.regularizer.projects:
             high, low = state.theta
             retracted = self.regularizer.retract(high + low, decision)
@@ -200,4 +211,4 @@ class MirrorDescent(_RegularizedLearner):
             moved = retracted != high + low
             theta = Total(jnp.where(moved, retracted, high), jnp.where(moved, 0, low))
             state = state._replace(theta=theta)
-        return super().step(state, gradient, decision)
+        return super()._step(state, gradient, decision)

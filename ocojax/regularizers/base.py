@@ -1,23 +1,34 @@
 """The one interface through which learners, bounds and solvers see a geometry."""
 
-from typing import TYPE_CHECKING, Self
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from ocojax.core import blocks, checks
-from ocojax.core.module import Module, Numeric, Shape, compile_methods
+from ocojax.core.module import Numeric, Shape
 from ocojax.core.norms import inner
+from ocojax.core.pointwise import Pointwise
 from ocojax.domains import Domain
 
-_COMPILED = (
-    *("value", "height", "grad", "bregman", "conjugate", "conjugate_grad", "retract"),
-    *("norm", "dual_norm", "reduced_norm"),
-)
+
+def _with_known_gradient(conjugate: Callable[[Any, Array], Array]) -> Any:
+    """Differentiate f* in theta by `conjugate_grad`, which holds at zeros and ties too."""
+    function = jax.custom_jvp(conjugate)
+
+    @function.defjvp
+    def tangent(primals: tuple[Any, Array], tangents: tuple[Any, Array]) -> tuple[Array, Array]:
+        f, theta = primals
+        _, through_fields = jax.jvp(lambda f: conjugate(f, theta), (f,), (tangents[0],))
+        return function(f, theta), through_fields + inner(f.conjugate_grad(theta), tangents[1])
+
+    return functools.wraps(conjugate)(lambda self, theta: function(self, theta))
 
 
-class Regularizer(Module):
+class Regularizer(Pointwise):
     """f = sigma * h on a domain S, strongly convex with `modulus` for `norm`.
 
     Its conjugate f*(theta) = max_S <w, theta> - f(w) is then (1 / modulus)-smooth for `dual_norm`,
@@ -42,9 +53,15 @@ class Regularizer(Module):
         @property
         def domain(self) -> Domain: ...
 
+    compiled_methods: ClassVar = (
+        *("value", "height", "grad", "bregman", "conjugate", "conjugate_grad", "retract"),
+        *("norm", "dual_norm", "reduced_norm"),
+    )
+
     def __init_subclass__(cls) -> None:
+        if "conjugate" in vars(cls):
+            cls.conjugate = _with_known_gradient(cls.conjugate)  # type: ignore[method-assign]
         super().__init_subclass__()
-        compile_methods(cls, _COMPILED)
 
     def __post_init__(self) -> None:
         self._store(sigma=checks.positive("sigma", self.sigma))
@@ -74,10 +91,11 @@ class Regularizer(Module):
         """B_f(u, w) = f(u) - f(w) - <grad f(w), u - w>, for u and w in S."""
         return self.penalty(u) - self.penalty(w) - inner(self.grad(w), u - w)
 
+    @_with_known_gradient
     def conjugate(self, theta: Array) -> Array:
         """f*(theta) = max over S of <w, theta> - f(w)."""
         w, offset = self.conjugate_grad(theta), -self.domain.offset(-theta)
-        return offset + (inner(w, theta - offset) - self.penalty(w))
+        return inner(w, offset) + (inner(w, theta - offset) - self.penalty(w))
 
     def conjugate_grad(self, theta: Array) -> Array:
         """The one point of S that maximises <w, theta> - f(w)."""
@@ -105,7 +123,40 @@ class Regularizer(Module):
 
     def scaled(self, c: Numeric) -> Self:
         """c * f, for c > 0."""
-        return self.replace(sigma=self.sigma * checks.positive("c", c))
+        return self.with_sigma(self.sigma * checks.positive("c", c))
+
+    def with_sigma(self, sigma: Numeric) -> Self:
+        """sigma * h."""
+        return self.replace(sigma=sigma)
+
+    def along(self, axis: int | tuple[int, ...]) -> "Regularizer":
+        """The sum of f over the slices along an axis; see `Along`."""
+        from ocojax.regularizers.separable import Along
+
+        return Along(self, axis)
+
+    def transformed(
+        self,
+        *,
+        center: Numeric = 0.0,
+        stretch: Numeric = 1.0,
+        linear: Numeric = 0.0,
+        constant: Numeric = 0.0,
+    ) -> "Regularizer":
+        """w -> f((w - center) / stretch) + <linear, w> + constant; see `Affine`."""
+        from ocojax.regularizers.affine import Affine
+
+        return Affine(self, center, stretch, linear, constant)
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether f ignores the order of its entries, and their signs unless on the simplex."""
+        return self.domain.symmetric
+
+    @property
+    def has_height(self) -> bool:
+        """Whether `height` is exact and finite on all of S. If not, bounds go through f*."""
+        return True
 
     def within(self, radius: Numeric) -> "Regularizer":
         """f on the ball of its own norm, in place of an unbounded domain."""
@@ -136,4 +187,8 @@ class Regularizer(Module):
         self.domain.check_shape(shape)
 
 
-compile_methods(Regularizer, _COMPILED)
+def require_regularizer(name: str, f: Any) -> Regularizer:
+    if not isinstance(f, Regularizer):
+        flat = ", which is not strongly convex" if getattr(f, "modulus", None) == 0 else ""
+        raise TypeError(f"{name} must be a Regularizer, such as Entropy(), got {f!r}{flat}")
+    return f

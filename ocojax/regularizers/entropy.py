@@ -10,11 +10,10 @@ from ocojax.core import blocks, checks
 from ocojax.core.fences import difference, fence, max_of, sum_of
 from ocojax.core.module import Numeric, Shape, is_traced
 from ocojax.core.norms import inner, nonzero
-from ocojax.domains import Domain, Simplex
-from ocojax.regularizers.base import Regularizer
+from ocojax.regularizers.simplex import SimplexRegularizer
 
 
-class Entropy(Regularizer):
+class Entropy(SimplexRegularizer):
     """f(w) = sigma * sum_i w_i log(w_i / prior_i) on the simplex; the prior defaults to uniform.
 
     It has modulus sigma for l1 (Pinsker's inequality) and range sigma log(1 / min prior).
@@ -37,16 +36,12 @@ class Entropy(Regularizer):
             self._store(prior=prior / prior.sum())
 
     @property
-    def domain(self) -> Domain:
-        return Simplex()
-
-    @property
     def modulus(self) -> Numeric:
         return self.sigma
 
     @property
-    def projects(self) -> bool:
-        return False
+    def symmetric(self) -> bool:
+        return self.prior is None
 
     def _prior(self, shape: Shape) -> Numeric:
         return 1 / math.prod(shape) if self.prior is None else self.prior
@@ -89,26 +84,10 @@ class Entropy(Regularizer):
         weights, means = blocks.softmax_means(logits, 1 / self.sigma, excess)
         return weights.reshape(thetas.shape), means
 
-    def norm(self, w: Array) -> Array:
-        return jnp.sum(jnp.abs(w))
-
-    def dual_norm(self, v: Array) -> Array:
-        return max_of(jnp.abs(v))
-
-    def reduced_norm(self, v: Array) -> Array:
-        return fence(jnp.max(v)) / 2 - fence(jnp.min(v)) / 2
-
     def range(self, shape: Shape) -> Array:
         shape = checks.shape(shape)
         self.check_shape(shape)
         return self.sigma * jnp.log(1 / jnp.min(self._prior(shape)))
-
-    def diameter(self, shape: Shape) -> Array:
-        return self.domain.diameter(checks.shape(shape), 1)
-
-    def retract(self, theta: Array, w: Array) -> Array:
-        # log(w) would lose an underflowed weight for good.
-        return theta
 
     def check_shape(self, shape: Shape) -> None:
         super().check_shape(shape)

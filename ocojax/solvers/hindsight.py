@@ -15,8 +15,8 @@ from jax import Array, lax
 from ocojax.core.module import PyTree
 from ocojax.core.norms import inner, nonzero
 from ocojax.core.total import Total
-from ocojax.domains import Domain, QBall
-from ocojax.regularizers import Euclidean, QNorm, Regularizer
+from ocojax.domains import Domain
+from ocojax.regularizers.natural import natural_regularizer
 
 
 class Evaluation(NamedTuple):
@@ -27,7 +27,8 @@ class Evaluation(NamedTuple):
 
 class Solution(NamedTuple):
     point: Array
-    gap: Array  # The minimum is at least the value at `point`, less this.
+    slope: Array  # Of the plane that certifies the gap.
+    gap: Array  # The minimum is at least the value at `point`, less this. NaN if not convex.
     rounding: Array  # How far rounding may have moved that value.
 
 
@@ -63,7 +64,7 @@ def minimize_with_gap(
     evaluate: Callable[[Array], Evaluation], domain: Domain, like: Array, max_steps: int
 ) -> Solution:
     """Stop once the gap is down to rounding, or after `max_steps` steps of two evaluations."""
-    f = _prox_function(domain)
+    f = natural_regularizer(domain)
     origin = f.conjugate_grad(jnp.zeros_like(like))
     first = evaluate(origin)
     # Below this, float64 gaps take long to close and tell nobody anything.
@@ -87,7 +88,7 @@ def minimize_with_gap(
 
     def step(search: _Search) -> _Search:
         epoch, curvature = search.epoch, search.curvature
-        # Weights are held times the curvature's first estimate, so they are free of scale.
+        # Weights and curvature are in multiples of `unit`, so they are free of scale.
         weight = (1 + jnp.sqrt(1 + 4 * curvature * epoch.weight)) / (2 * curvature)
         share = weight / (epoch.weight + weight)
         anchor = f.conjugate_grad(epoch.theta)
@@ -102,12 +103,14 @@ def minimize_with_gap(
         bend = inner(new_plane.slope - plane.slope, point - probe)
         allowed = curvature * unit * f.modulus * f.norm(point - probe) ** 2
         accepted = bend <= allowed + share * (search.upper - search.lower) / 2
+        accepted &= _finite((plane, new_plane))
         mean_plane = _mix(epoch.mean_plane, plane, share)
         moved = _Epoch(point, theta, epoch.weight + weight, mean_plane, epoch.gap)
         epoch = _select(accepted, moved, epoch)
 
+        # A trial may land where the function is infinite. It is then rejected, and gives no plane.
         floor, _ = lax.scan(
-            lambda floor, plane: (best_mixture(floor, plane), None),
+            lambda floor, plane: (best_mixture(floor, _select(_finite(plane), plane, floor)), None),
             search.floor,
             jax.tree.map(lambda *parts: jnp.stack(parts), plane, new_plane, mean_plane),
         )
@@ -138,13 +141,14 @@ def minimize_with_gap(
         step,
         _Search(jnp.int32(0), zero + 1, epoch, origin, zero, floor, -gap, rounding(origin, first)),
     )
-    return Solution(search.best, jnp.maximum(search.upper - search.lower, 0), search.rounding)
+    # Only a function that is not convex has a tangent plane well above one of its values.
+    gap = search.upper - search.lower
+    gap = jnp.where(gap < -1e-3 * first.magnitude - search.rounding, jnp.nan, jnp.maximum(gap, 0))
+    return Solution(search.best, search.floor.slope, gap, search.rounding)
 
 
-def _prox_function(domain: Domain) -> Regularizer:
-    if isinstance(domain, QBall):
-        return QNorm(domain.q, radius=domain.radius)
-    return Euclidean(domain=domain)
+def _finite(tree: PyTree) -> Array:
+    return jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)]).all()
 
 
 def _mix(a: PyTree, b: PyTree, share: Array) -> PyTree:

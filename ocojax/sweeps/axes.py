@@ -1,6 +1,5 @@
 """A sweep's arguments, as labelled axes."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
@@ -11,6 +10,7 @@ import numpy as np
 from ocojax.adversaries import Adversary
 from ocojax.core import checks
 from ocojax.core.module import Module, brief
+from ocojax.learners import Learner
 
 TUNED = "tuned"
 MAX_RUNS = 50_000_000
@@ -74,18 +74,20 @@ def _distinct(labels: list[str]) -> list[str]:
     return numbered
 
 
-def with_field(item: M, name: str, value: Any) -> M:
-    """`item` with every field of that name set, at any depth."""
+def with_fields(item: M, values: Mapping[str, Any]) -> M:
+    """`item` with every field of those names set, at any depth."""
     changes = {
-        key: value if key == name else with_field(old, name, value)
+        key: values[key] if key in values else with_fields(old, values)
         for key, old in item.fields.items()
-        if key == name or (isinstance(old, Module) and name in _settings(old))
+        if key in values or (isinstance(old, Module) and values.keys() & _settings(old).keys())
     }
-    return dataclasses.replace(item, **changes) if changes else item  # type: ignore[type-var]
+    return item.replace(**changes) if changes else item
 
 
 def fields(over: Mapping[str, Any] | None, items: list[Any], taken: set[str]) -> dict[str, list]:
     known = {name for item in items for name in _settings(item)} - taken
+    if any(isinstance(item, Learner) and not item.domain.bounded for item in items):
+        known.add("radius")
     axes = {}
     for name, values in (over or {}).items():
         if name not in known:

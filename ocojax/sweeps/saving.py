@@ -29,7 +29,8 @@ def check_free(directory: Path, overwrite: bool) -> None:
     taken = [name for name in FILES if (directory / name).exists()]
     if taken and not overwrite:
         raise FileExistsError(
-            f"{directory} already holds {taken[0]}: choose another directory, or ask to overwrite"
+            f"{directory} already holds {taken[0]}: choose another directory, "
+            "or pass --overwrite (in Python, overwrite=True)"
         )
 
 

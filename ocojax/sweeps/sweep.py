@@ -91,14 +91,14 @@ def sweep(
     solver_steps = checks.integer("solver_steps", solver_steps, least=0)
 
     games = dict(_games(learners, opponents, fields, comparator, radius))
-    parts = [part for cell in games for part in _parts(games[cell], cell, labels, radius)]
+    parts = [part for cell in games for part in _parts(*games[cell], cell, labels)]
     batches = [part.batch for part in parts]
     with progress_bar(sum(batch.rounds for batch in batches), "rounds", progress) as advanced:
         outcomes = runner.run(batches, solver_steps, advanced)
 
     figures = _assemble(shape, labels["rounds"], parts, outcomes)
     figures["regret_kind"] = np.reshape(
-        [game.regret_kind for game in games.values()], (*shape[:-3], 1, 1, 1)
+        [game.regret_kind for game, _ in games.values()], (*shape[:-3], 1, 1, 1)
     )
     figures = {name: np.broadcast_to(array, shape) for name, array in figures.items()}
     if isinstance(learner, Learner):
@@ -124,30 +124,26 @@ def _games(
     fields: dict[str, list[Any]],
     comparator: Numeric | None,
     radius: Numeric | None,
-) -> Iterator[tuple[tuple[int, ...], Game]]:
-    """Each cell of the axes before sigma, with its game."""
+) -> Iterator[tuple[tuple[int, ...], tuple[Game, Numeric | None]]]:
+    """Each cell of the axes before sigma, with its game and the radius of its comparators."""
     choices = [learners.values(), *fields.values(), opponents.values()]
-    cells = []
-    for learner, *values, adversary in itertools.product(*choices):
-        for name, value in zip(fields, values, strict=True):
-            learner = axes.with_field(learner, name, value)
-            adversary = axes.with_field(adversary, name, value)
-        cells.append((learner, adversary, learner.domain.bounded))
     # Bounded and unbounded learners can share a sweep; a radius that none takes is an error.
-    taken = not all(bounded for *_, bounded in cells)
-    indices = np.ndindex(*map(len, choices))
-    for index, (learner, adversary, bounded) in zip(indices, cells, strict=True):
-        yield (
-            index,
-            make_game(learner, adversary, comparator, None if bounded and taken else radius),
-        )
+    taken = not all(learner.domain.bounded for learner in learners.values())
+    cells = zip(np.ndindex(*map(len, choices)), itertools.product(*choices), strict=True)
+    for index, (learner, *chosen, adversary) in cells:
+        values = dict(zip(fields, chosen, strict=True))
+        learner, adversary = axes.with_fields(learner, values), axes.with_fields(adversary, values)
+        ball = None if taken else radius
+        if not learner.domain.bounded:
+            ball = values.get("radius", radius)
+        yield index, (make_game(learner, adversary, comparator, ball), ball)
 
 
 def _parts(
-    game: Game, cell: tuple[int, ...], labels: dict[str, list[Any]], radius: Numeric | None
+    game: Game, radius: Numeric | None, cell: tuple[int, ...], labels: dict[str, list[Any]]
 ) -> Iterator[_Part]:
     """The distinct runs of one cell. Seeds and sigmas that change nothing share one run."""
-    geometry, asked = game.learner.geometry, labels["sigma"]
+    scale, asked = game.learner.scale, labels["sigma"]
     seeds = np.array(labels["seed"] if game.adversary.needs_key else [0], np.int32)
     horizons = np.unique(np.array(labels["rounds"], np.int32))
     size = block_size(game, horizons)
@@ -156,18 +152,21 @@ def _parts(
         batch = runner.Batch(game, seeds, np.array(sigmas, np.float64), stops, size)
         return _Part(batch, cell, np.array(sigma_indices))
 
-    if geometry is None or asked == [None]:
-        yield part([np.nan if geometry is None else geometry.sigma], range(len(asked)), horizons)
+    if scale is None or asked == [None]:
+        yield part([np.nan if scale is None else scale], range(len(asked)), horizons)
         return
     fixed = [index for index, sigma in enumerate(asked) if sigma != axes.TUNED]
     tuned = [index for index, sigma in enumerate(asked) if sigma == axes.TUNED]
     if fixed:
         yield part([asked[index] for index in fixed], fixed, horizons)
     if tuned:
-        ball = None if radius is None or geometry.domain.bounded else np.float64(radius)
+        ball = None if radius is None else np.float64(radius)
         sigmas = np.asarray(tuned_sigmas(game, horizons, ball))
         if not (np.isfinite(sigmas) & (sigmas > 0)).all():
-            raise ValueError(f"the tuned sigma of {geometry!r} is not finite; list sigmas instead")
+            raise ValueError(
+                f"the tuned sigma of {game.learner!r} is not finite: "
+                "list sigmas, or name a comparator"
+            )
         # The longest runs start first, so that the cores finish together.
         for sigma, horizon in zip(sigmas[::-1], horizons[::-1], strict=True):
             yield part([sigma], tuned, horizon[None])

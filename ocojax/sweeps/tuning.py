@@ -11,8 +11,9 @@ from ocojax.engine.game import Game
 @jax.jit
 def tuned_sigmas(game: Game, horizons: Array, radius: Array | None) -> Array:
     game = game.in_working_dtype()
-    assert game.learner.geometry is not None
-    h, adversary, zeros = game.learner.geometry.replace(sigma=1), game.adversary, game.zeros
+    if game.learner.geometry is None:
+        raise ValueError(f"sigma='tuned' needs the regularizer of {type(game.learner).__name__}")
+    h, adversary, zeros = game.learner.geometry.with_sigma(1), game.adversary, game.zeros
     if isinstance(game.comparators, Point):
         spread = h.height(game.comparators.point)
     else:

@@ -1,89 +1,16 @@
-"""Convex sets: where decisions live, and where the best one in hindsight is sought."""
+"""Sets of vectors with closed-form best points and projections."""
 
 import math
-from typing import ClassVar
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from ocojax.core import checks
-from ocojax.core.fences import fence, max_of, sum_of
-from ocojax.core.module import Module, Numeric, Shape, compile_methods, is_traced
+from ocojax.core.fences import max_of, sum_of
+from ocojax.core.module import Numeric, Shape, is_traced
 from ocojax.core.norms import dual_exponent, inner, l2_norm, lp_dual_map, lp_norm, nonzero
-from ocojax.core.total import Total
-
-_COMPILED = ("best_point", "support", "contains")
-
-
-class Domain(Module):
-    """A closed convex set S. A subclass gives `best_point`, `contains` and `diameter`.
-
-    >>> float(Simplex().support([1.0, 3.0, 2.0]))
-    3.0
-    """
-
-    bounded: ClassVar[bool] = True
-    # Whether the entries of every point have the same sum, so that adding a constant to all
-    # entries of a loss changes no comparison between points.
-    fixed_sum: ClassVar[bool] = False
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        compile_methods(cls, _COMPILED)
-
-    def best_point(self, theta: Array) -> Array:
-        """A point of S that maximises <w, theta>."""
-        raise NotImplementedError
-
-    def support(self, theta: Array) -> Array:
-        """The support function: the maximum over S of <w, theta>."""
-        return inner(self.best_point(theta), theta)
-
-    def contains(self, w: Array) -> Array:
-        """Whether w is in S, up to rounding."""
-        raise NotImplementedError
-
-    def diameter(self, shape: Shape, order: Numeric = 2) -> Array:
-        """The largest distance within S, in the l_order norm."""
-        raise NotImplementedError
-
-    def project(self, x: Array, divisor: Numeric = 1) -> Array:
-        """The point of S nearest to x / divisor in l2, even where that quotient would overflow."""
-        raise NotImplementedError(f"{type(self).__name__} has no Euclidean projection")
-
-    def squared_norm_range(self, shape: Shape) -> Array:
-        """The largest minus the smallest value of ||w||_2^2 on S."""
-        raise NotImplementedError
-
-    def lead(self, before: Array, after: Array, old: Array, new: Array) -> Array:
-        """<new - old, after>, where `old` is the best point for `before` and `new` for `after`."""
-        return inner(new - old, after)
-
-    def offset(self, gradient: Array) -> Array:
-        """A constant to take from all entries of a loss, so that those that matter stay small."""
-        return fence(jnp.min(gradient)) if self.fixed_sum else jnp.zeros((), gradient.dtype)
-
-    def centered(self, gradient: Array) -> Array:
-        """A loss less its `offset`. It ranks the points of S as the loss does."""
-        return gradient - self.offset(gradient) if self.fixed_sum else gradient
-
-    def recentered(self, theta: Total) -> Total:
-        """A sum of negated losses, centred likewise, with no digit lost."""
-        return theta.add(self.offset(-theta.high)) if self.fixed_sum else theta
-
-    def check_shape(self, shape: Shape) -> None:
-        """Refuse points of a shape that this set cannot hold."""
-        if 0 in shape:
-            raise ValueError(f"a point needs at least one entry, got shape {shape}")
-
-
-compile_methods(Domain, _COMPILED)
-
-
-def _slack(x: Array) -> float:
-    """The relative error that `contains` forgives: a few digits of x's type."""
-    return 256 * float(jnp.finfo(x.dtype).eps)
+from ocojax.domains.base import Domain, slack
 
 
 def _vertex(scores: Array) -> Array:
@@ -116,7 +43,13 @@ def _project_simplex(x: Array, divisor: Numeric, total: Numeric) -> Array:
 class Reals(Domain):
     """All of R^d. Regret here needs a comparator or a radius."""
 
-    bounded: ClassVar[bool] = False
+    @property
+    def symmetric(self) -> bool:
+        return True
+
+    @property
+    def bounded(self) -> bool:
+        return False
 
     def best_point(self, theta: Array) -> Array:
         raise ValueError("an unbounded domain has no best point")
@@ -144,7 +77,13 @@ class Simplex(Domain):
     [0.5, 0.25, 0.25]
     """
 
-    fixed_sum: ClassVar[bool] = True
+    @property
+    def symmetric(self) -> bool:
+        return True
+
+    @property
+    def fixed_sum(self) -> bool:
+        return True
 
     def best_point(self, theta: Array) -> Array:
         return _vertex(theta)
@@ -153,7 +92,7 @@ class Simplex(Domain):
         return max_of(theta)
 
     def contains(self, w: Array) -> Array:
-        return jnp.all(w >= 0) & (jnp.abs(jnp.sum(w) - 1) <= _slack(w))
+        return jnp.all(w >= 0) & (jnp.abs(jnp.sum(w) - 1) <= slack(w))
 
     def diameter(self, shape: Shape, order: Numeric = 2) -> Array:
         return jnp.asarray(2 ** (1 / order) * (math.prod(shape) > 1))
@@ -184,6 +123,11 @@ class Box(Domain):
         self._store(lower=lower, upper=upper)
 
     @property
+    def symmetric(self) -> bool:
+        ends = self.lower, self.upper
+        return not (ends[0].ndim or ends[1].ndim) and (is_traced(ends) or ends[0] == -ends[1])
+
+    @property
     def _nearest_zero(self) -> Array:
         return jnp.clip(0.0, self.lower, self.upper)
 
@@ -191,8 +135,8 @@ class Box(Domain):
         return jnp.select([theta > 0, theta < 0], [self.upper, self.lower], self._nearest_zero)
 
     def contains(self, w: Array) -> Array:
-        slack = _slack(w) * jnp.maximum(jnp.abs(self.lower), jnp.abs(self.upper))
-        return jnp.all((w >= self.lower - slack) & (w <= self.upper + slack))
+        margin = slack(w) * jnp.maximum(jnp.abs(self.lower), jnp.abs(self.upper))
+        return jnp.all((w >= self.lower - margin) & (w <= self.upper + margin))
 
     def diameter(self, shape: Shape, order: Numeric = 2) -> Array:
         return lp_norm(jnp.broadcast_to(self.upper - self.lower, shape), order)
@@ -220,6 +164,10 @@ class _NormBall(Domain):
         self._store(radius=checks.positive("radius", self.radius))
 
     @property
+    def symmetric(self) -> bool:
+        return True
+
+    @property
     def order(self) -> Numeric:
         raise NotImplementedError
 
@@ -233,7 +181,7 @@ class _NormBall(Domain):
         return self.radius * self._unit_point(theta)
 
     def contains(self, w: Array) -> Array:
-        return self._norm(w) <= self.radius * (1 + _slack(w))
+        return self._norm(w) <= self.radius * (1 + slack(w))
 
     def diameter(self, shape: Shape, order: Numeric = 2) -> Array:
         return 2 * self.radius * math.prod(shape) ** jnp.maximum(1 / order - 1 / self.order, 0)
@@ -271,16 +219,9 @@ class L1Ball(_NormBall):
 
 
 class _RoundBall(_NormBall):
-    """A ball with a smooth surface, on which the best point moves a little with every loss."""
-
-    def lead(self, before: Array, after: Array, old: Array, new: Array) -> Array:
-        old_size, size = inner(old, before), inner(new, after)
-        lead = inner(new - old, after)
-        # A short chord is perpendicular to the mean of the normals at its ends. Using that
-        # removes the rounding of the points' lengths, which the long `after` would magnify.
-        turn = after - before * (size / nonzero(old_size))
-        short = lead < 64 * jnp.finfo(lead.dtype).eps * size
-        return jnp.where(short, inner(new - old, turn) / 2, lead)
+    @property
+    def round(self) -> bool:
+        return True
 
 
 class Ball(_RoundBall):
@@ -306,7 +247,7 @@ class Ball(_RoundBall):
 
 
 class QBall(_RoundBall):
-    """||w||_q <= radius, for 1 < q <= 2: the domain of `QNorm(q, radius=radius)`.
+    """||w||_q <= radius, for q > 1: the domain of `QNorm(q, radius=radius)`.
 
     >>> round(float(QBall(2, q=1.5).support([1.0, 0.0])), 5)
     2.0
@@ -316,7 +257,7 @@ class QBall(_RoundBall):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._store(q=checks.exponent(self.q))
+        self._store(q=checks.scalar("q", self.q, "above 1", lambda q: q > 1))
 
     @property
     def order(self) -> Numeric:
