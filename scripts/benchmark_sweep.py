@@ -91,6 +91,10 @@ def seconds(function):
 
 def warm_times(case, repeats, only=None):
     field = {name: run for name, run in contestants(case).items() if not only or name in only}
+    return race(case, field, repeats)
+
+
+def race(case, field, repeats):
     check_agreement(case, {name: np.asarray(run()) for name, run in field.items()})
     laps = [[seconds(run) for run in field.values()] for _ in range(repeats)]
     return dict(zip(field, np.median(laps, axis=0), strict=True))
@@ -163,8 +167,56 @@ def cold(options):
     print_table("Compilation and peak memory", ["ocojax", "scan"], map(row, cases))
 
 
+def euclidean(options):
+    """The geometries and the greedy learner that the tuning was not aimed at."""
+
+    def row(name, domain, algorithm, dim, runs):
+        case = Case(f"{algorithm.__name__}, {name}", dim, 1, runs, options.entries * runs / 2000)
+        sigmas, learner = np.geomspace(3, 100, runs), algorithm(oco.Euclidean(1, domain))
+        losses = jnp.asarray(np.random.default_rng(0).normal(size=(1, case.rounds, dim)), float)
+        stored, greedy = oco.LinearLosses(losses[0]), algorithm is oco.MirrorDescent
+        field = {
+            "ocojax": lambda: oco.sweep(learner, stored, sigma=sigmas).regret[:, :, 0, 0],
+            "scan": lambda: peers.scan_euclidean(sigmas, losses, name, greedy),
+        }
+        times = race(case, field, options.repeats)
+        return case, [f"{1e3 * times['ocojax']:.1f}", f"{times['scan'] / times['ocojax']:.1f}x"]
+
+    domains = {"ball": oco.Ball(1), "box": oco.Box(-1, 1), "simplex": oco.Simplex()}
+    rows = (
+        row(*domain, algorithm, options.dims[len(options.dims) // 2 - 1], runs)
+        for runs in (128, 1)
+        for algorithm in (oco.FTRL, oco.MirrorDescent)
+        for domain in domains.items()
+    )
+    print_table("Euclidean: the scan's time over ocojax's", ["ocojax, ms", "scan"], rows)
+
+
+def accuracy(options):
+    def row(sigma):
+        regrets = []
+        for dtype in (np.float32, np.float64):
+            with jax.enable_x64(dtype is np.float64):
+                regrets.append(float(peers.scan_once(sigma, losses.astype(dtype))))
+        ours = float(oco.play(HEDGE.with_sigma(sigma), oco.LinearLosses(losses)).regret)
+        errors = [f"{abs(regret / regrets[1] - 1):.0e}" for regret in (ours, regrets[0])]
+        return case, [sigma, f"{regrets[1]:.2f}", *errors]
+
+    case = Case("uniform", 8, 1, 1, options.entries * 8 / 30)
+    losses = np.random.default_rng(0).random((case.rounds, case.dim), np.float32)
+    columns = ["sigma", "float64 regret", "ocojax", "scan"]
+    print_table("Relative error in float32", columns, map(row, [1.0, 30.0, 775.0]))
+
+
 # A child's peak memory starts from its parent's, so the cold part goes first.
-PARTS = {"cold": cold, "stored": stored, "drawn": drawn, "long": long_run}
+PARTS = {
+    "cold": cold,
+    "stored": stored,
+    "drawn": drawn,
+    "long": long_run,
+    "euclidean": euclidean,
+    "accuracy": accuracy,
+}
 
 
 def main():

@@ -1,4 +1,4 @@
-"""Hedge sweeps as people write them without ocojax. Each returns regret as [sequence, sigma].
+"""Sweeps as people write them without ocojax. Each returns regret as [sequence, sigma].
 
 None of them computes a bound or keeps its sums exact, which ocojax's times include.
 """
@@ -9,6 +9,7 @@ import warnings
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jax import lax
 
 
@@ -47,6 +48,34 @@ def scan_drawn(sigmas, seeds, kind, rounds, dim):
         return _hedge(sigma, keys, dim, lambda key: _draw(kind, key, dim))
 
     return _over_grid(run)(sigmas, seeds)
+
+
+def _on_unit_ball(x):
+    return x / jnp.maximum(1, jnp.linalg.norm(x))
+
+
+EUCLIDEAN = {  # The projection, and the least total loss.
+    "ball": (_on_unit_ball, lambda totals: -jnp.linalg.norm(totals)),
+    "box": (lambda x: jnp.clip(x, -1, 1), lambda totals: -jnp.abs(totals).sum()),
+    "simplex": (optax.projections.projection_simplex, jnp.min),
+}
+
+
+@functools.partial(jax.jit, static_argnames=("domain", "greedy"))
+def scan_euclidean(sigmas, losses, domain, greedy):
+    project, least = EUCLIDEAN[domain]
+
+    def run(sigma, rows):
+        def step(carry, loss):
+            ahead, totals, paid = carry
+            w = project(ahead if greedy else -totals / sigma)
+            return (w - loss / sigma if greedy else ahead, totals + loss, paid + w @ loss), None
+
+        zeros = jnp.zeros(rows.shape[1])
+        (_, totals, paid), _ = lax.scan(step, (zeros, zeros, 0.0), rows)
+        return paid - least(totals)
+
+    return _over_grid(run)(sigmas, losses)
 
 
 def numpy_stored(sigmas, losses):
