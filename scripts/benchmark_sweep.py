@@ -44,7 +44,7 @@ class Case(NamedTuple):
 
 def contestants(case):
     """Functions that return regret as [sequence, sigma], with ocojax first."""
-    sigmas = np.geomspace(3, 100, case.sigmas)
+    sigmas = np.geomspace(10, 300, case.sigmas)
     if case.kind in DRAWN:
         adversary, seeds = DRAWN[case.kind](case.dim), np.arange(case.sequences)
         options = {"sigma": sigmas, "seeds": case.sequences, "rounds": case.rounds}
@@ -75,7 +75,7 @@ def check_agreement(case, answers):
     if case.kind in DRAWN:
         # The two draw different numbers, so the scan is given those that ocojax drew for a seed.
         rows = DRAWN[case.kind](case.dim).rows(jax.random.key(0), 0, case.rounds)
-        answers = {"scan": peers.scan_stored(np.geomspace(3, 100, case.sigmas), rows[None])}
+        answers = {"scan": peers.scan_stored(np.geomspace(10, 300, case.sigmas), rows[None])}
         ours = ours[:1]
     # The peers' plain float32 sums drift: n roundings of a total near n, added at random.
     drift = np.finfo(np.float32).eps * case.rounds**1.5 / 2
@@ -171,8 +171,8 @@ def euclidean(options):
     """The geometries and the greedy learner that the tuning was not aimed at."""
 
     def row(name, domain, algorithm, dim, runs):
-        case = Case(f"{algorithm.__name__}, {name}", dim, 1, runs, options.entries * runs / 2000)
-        sigmas, learner = np.geomspace(3, 100, runs), algorithm(oco.Euclidean(1, domain))
+        case = Case(f"{algorithm.__name__}, {name}", dim, 1, runs, options.entries / 16)
+        sigmas, learner = np.geomspace(10, 300, runs), algorithm(oco.Euclidean(1, domain))
         losses = jnp.asarray(np.random.default_rng(0).normal(size=(1, case.rounds, dim)), float)
         stored, greedy = oco.LinearLosses(losses[0]), algorithm is oco.MirrorDescent
         field = {

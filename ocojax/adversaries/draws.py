@@ -31,23 +31,30 @@ def threefry(key: tuple[Array, ...], x: Numeric, y: Numeric) -> tuple[Array, Arr
 
 
 @jax.jit(static_argnames=("count", "dim"))
-def _words(key: Array, stream: Numeric, first: Numeric, count: int, dim: int) -> Array:
-    """Random words for the indices from `first` on, as [dim, count]."""
+def _words(key: Array, stream: Numeric, first: Numeric, count: int, dim: int) -> list[Array]:
+    """Two random words for each index from `first` on, as [dim, count]."""
     # One flat axis fills the vector lanes, however short either axis is.
     coordinates, indices = jnp.divmod(jnp.arange(dim * count, dtype=jnp.uint32), np.uint32(count))
     # Streams use the counter's top bits, which no coordinate reaches.
     counter = indices + jnp.uint32(first), coordinates | jnp.uint32(stream) << 27
-    return threefry(tuple(jax.random.key_data(key)), *counter)[0].reshape(dim, count)
+    return [
+        word.reshape(dim, count) for word in threefry(tuple(jax.random.key_data(key)), *counter)
+    ]
 
 
-def uniforms(key: Array, start: Numeric, count: int, dim: int) -> Array:
-    """[dim, count] float32 numbers in (0, 1), for the rounds from `start` on."""
-    digits = (_words(key, _UNIFORM_STREAM, start, count, dim) >> 9).astype(jnp.int32)
-    return (digits.astype(jnp.float32) + 0.5) * 2.0**-23
+def uniforms(key: Array, start: Numeric, count: int, dim: int) -> list[Array]:
+    """Two [dim, count] arrays of float32 numbers in (0, 1), for the rounds from `start` on."""
+    words = _words(key, _UNIFORM_STREAM, start, count, dim)
+    return [((word >> 9).astype(jnp.int32).astype(jnp.float32) + 0.5) * 2.0**-23 for word in words]
 
 
 def normals(key: Array, start: Numeric, count: int, dim: int) -> Array:
-    return math.sqrt(2) * lax.erf_inv(2 * uniforms(key, start, count, dim) - 1)
+    """By Box and Muller's method. The sine is its series, as XLA's is not vectorised on a CPU."""
+    length, turn = uniforms(key, start, count, dim)
+    angle, sine = math.pi * (turn - 0.5), jnp.ones_like(turn)
+    for n in range(12, 0, -2):
+        sine = 1 - sine * angle * angle * (1 / (n * (n + 1)))
+    return jnp.sqrt(-2 * jnp.log(length)) * angle * sine
 
 
 def flips(key: Array, start: Numeric, count: int, dim: int, p: Numeric) -> Array:
@@ -70,7 +77,7 @@ def _words_below(key: Array, first: Array, count: int, dim: int, p: Numeric) -> 
 
     def compare_digit(step: Array, below: Array) -> Array:
         place = last - step
-        zeros = _words(key, place, first, count, dim)
+        zeros = _words(key, place, first, count, dim)[0]
         one = (digits >> jnp.uint32(_DIGITS - place)) & 1
         return jnp.where(one == 1, zeros | below, zeros & below)
 

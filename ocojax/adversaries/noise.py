@@ -59,7 +59,7 @@ class BetterExpert(_ZeroOneLosses):
 
     def rows(self, key: Array, start: Array | int, count: int) -> Array:
         rounds = start + jnp.arange(count, dtype=jnp.int32)
-        pardoned = uniforms(key, start, count, 1) < jnp.float32(2 * self.gap)
+        pardoned = uniforms(key, start, count, 1)[0] < jnp.float32(2 * self.gap)
         better = self._better(rounds)[None] == jnp.arange(self.dim)[:, None]
         fair = flips(key, start, count, self.dim, 0.5)
         return jnp.where(better & pardoned, 0, fair).astype(self.dtype).T

@@ -76,9 +76,11 @@ def has_header(cells: np.ndarray, values: np.ndarray, line: int) -> bool:
 def label_columns(cells: np.ndarray, values: np.ndarray, names: list[str]) -> np.ndarray:
     """Which columns hold dates, row numbers or names."""
     steps, rows = np.diff(values, axis=0), len(values)
-    whole = (values == np.round(values)).sum(0) == rows
-    ordered = ((steps >= 0).all(0) | (steps <= 0).all(0)) & (steps != 0).any(0)
-    counting = whole & ((steps > 0).all(0) | (steps < 0).all(0))
+    whole: np.ndarray = np.asarray((values == np.round(values)).all(0))
+    ordered: np.ndarray = np.asarray(
+        ((steps >= 0).all(0) | (steps <= 0).all(0)) & (steps != 0).any(0)
+    )
+    counting: np.ndarray = np.asarray(whole & ((steps > 0).all(0) | (steps < 0).all(0)))
     is_label = np.zeros(len(names), bool)
     for column, name in enumerate(names):
         leading, texts = is_label[:column].all(), cells[:, column]
