@@ -64,8 +64,8 @@ def has_header(cells: np.ndarray, values: np.ndarray, line: int) -> bool:
     count, others = int(columns.sum()), cells[1:, columns]
     numbered = list(first[columns]) == [str(n) for n in range(count)]
     alone_whole = _spelled_whole(first[columns]) and not any(map(_spelled_whole, others))
-    rising = (np.diff(values[:, columns], axis=1) > 0).all(1)
-    alone_rising = rising[0] and not rising[1:].any() and count > 2 and others.size > 30
+    rising = [(np.diff(row) > 0).all() for row in values[:, columns]]
+    alone_rising = rising[0] and not any(rising[1:]) and count > 2 and others.size > 30
     if numbered and alone_whole and count > 2:
         return True
     if numbered or alone_rising or (alone_whole and rising[0] and count > 1):
@@ -76,11 +76,9 @@ def has_header(cells: np.ndarray, values: np.ndarray, line: int) -> bool:
 def label_columns(cells: np.ndarray, values: np.ndarray, names: list[str]) -> np.ndarray:
     """Which columns hold dates, row numbers or names."""
     steps, rows = np.diff(values, axis=0), len(values)
-    whole: np.ndarray = np.asarray((values == np.round(values)).all(0))
-    ordered: np.ndarray = np.asarray(
-        ((steps >= 0).all(0) | (steps <= 0).all(0)) & (steps != 0).any(0)
-    )
-    counting: np.ndarray = np.asarray(whole & ((steps > 0).all(0) | (steps < 0).all(0)))
+    whole = (values == np.round(values)).all(0)
+    ordered = ((steps >= 0).all(0) | (steps <= 0).all(0)) & (steps != 0).any(0)
+    counting = whole & ((steps > 0).all(0) | (steps < 0).all(0))
     is_label = np.zeros(len(names), bool)
     for column, name in enumerate(names):
         leading, texts = is_label[:column].all(), cells[:, column]
