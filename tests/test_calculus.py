@@ -173,6 +173,68 @@ def test_a_users_own_matches_the_built_in_in_float32(own, built_in):
     assert_allclose(*slopes, 1e-3, 1e-4)
 
 
+def barrier_point(theta):
+    size = np.linalg.norm(theta, axis=1, keepdims=True)
+    return theta / (1 + np.sqrt(1 + size**2))
+
+
+STIFF = np.array([1, 1e4, 30])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("h", "domain", "modulus", "exact"),
+    [
+        (lambda w: -jnp.log(1 - w @ w), oco.Ball(1), 2, barrier_point),
+        (lambda w: w @ jnp.log(w) + (1 - w) @ jnp.log(1 - w), oco.Box(0, 1), 4, special.expit),
+        (lambda w: jnp.float32(STIFF) @ w**2 / 2, None, 1, lambda theta: theta / STIFF),
+    ],
+    ids=["barrier", "binary entropy", "stiff"],
+)
+def test_the_inner_solve_copes_with_steep_and_stiff_penalties(h, domain, modulus, exact, dtype):
+    thetas = 5 * np.random.default_rng(0).normal(size=(300, 3)).astype(dtype)
+    with jax.enable_x64(dtype is np.float64):
+        found = jax.vmap(oco.from_penalty(h, domain, norm=2, modulus=modulus).conjugate_grad)(
+            thetas
+        )
+    assert_allclose(found, exact(thetas), 1e-4, 2e-5)
+
+
+def test_an_inner_solve_that_fails_says_so():
+    kinked = oco.from_penalty(lambda w: w @ w / 2 + jnp.abs(w).sum(), norm=2, modulus=1)
+    assert np.isnan(kinked.conjugate_grad([3.0, 0.5])).all()
+    report = oco.check_regularizer(kinked, 2, jax.random.key(0), samples=16, steps=0)
+    assert report.counterexample.name == "evaluation"
+
+
+def test_a_users_own_takes_a_radius_and_has_a_derivative_at_zero():
+    f = oco.from_conjugate(lambda x: jnp.linalg.norm(x) ** 2 / 2, norm=2, modulus=1)
+    assert_allclose(jax.hessian(f.conjugate)(jnp.zeros(2)), np.eye(2), atol=1e-5)
+    runs = [oco.play(oco.FTRL(g), oco.LinearLosses(MATRIX), radius=2) for g in (f, oco.Euclidean())]
+    assert_allclose(runs[0].regret, runs[1].regret, 1e-5)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e5])
+def test_the_checker_works_at_any_scale(scale):
+    def report(modulus):
+        f = oco.from_conjugate(softened, oco.Simplex(), norm=1, modulus=modulus)
+        return oco.check_regularizer(f, 3, jax.random.key(0), samples=64)
+
+    def softened(x):
+        return scale * jax.nn.logsumexp(x / scale)
+
+    assert (report(scale).ok, report(1.1 * scale).ok) == (True, False)
+
+
+def test_the_largest_floats_are_not_flushed():
+    for f in (
+        oco.QNorm(1.5, radius=1),
+        oco.Euclidean(1, oco.Ball(1)),
+        oco.GroupNorm(1.5, radius=1),
+    ):
+        assert_allclose(f.conjugate_grad([[2e38, 0]]), [[1, 0]], 1e-6)
+
+
 def test_the_checker_finds_a_conjugate_that_does_not_belong():
     class Mismatched(oco.Euclidean):
         def conjugate_grad(self, theta):

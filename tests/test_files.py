@@ -43,6 +43,7 @@ def read(tmp_path):
         "# Made by Octave\n# rows: 3\n" + CLEAN[4:],
         '"a" "b"\n"1" 0.125 2.5\n"2" -0.75 1000.25\n"3" 3 0.5\n',
         CLEAN.replace("0.125", "12.5%"),
+        CLEAN.replace("\n", ",checked\n"),
         DATED.replace("date", "date,hour")
         .replace("-01,", "-01,23,")
         .replace("-02,", "-02,0,")

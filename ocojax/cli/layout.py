@@ -85,7 +85,8 @@ def label_columns(cells: np.ndarray, values: np.ndarray, names: list[str]) -> np
         text = np.isnan(values[:, column]).all() and not all(map(_MISSING.fullmatch, texts))
         named = bool(_LABEL.fullmatch(name)) and (name != "" or column == 0)
         if text:
-            is_label[column] = named or (leading and not _MONEY.search(texts[0]))
+            remarks = not any(map(_has_digit, texts))
+            is_label[column] = named or remarks or (leading and not _MONEY.search(texts[0]))
         elif named or (name.lower() in _LETTERS and ordered[column]):
             is_label[column] = whole[column] or ordered[column] or rows == 1
         by_ones = rows > 2 and (steps[:, column] == 1).all()

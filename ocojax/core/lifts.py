@@ -15,7 +15,7 @@ from jax import Array, lax
 from jax.tree_util import Partial
 
 from ocojax.core.module import Module, PyTree, Shape, static
-from ocojax.core.norms import inner, nonzero
+from ocojax.core.norms import divide, inner, nonzero
 
 # A function of a module, whose fields may be differentiated, and of a vector of values.
 OfValues = Callable[[Any, Array], Array]
@@ -78,7 +78,7 @@ class Rows(Lift):
     def values(self, x: Array) -> Array:
         rows = x.reshape(len(x), -1)
         scale = self._gathered(jax.ops.segment_max, lax.stop_gradient(jnp.abs(rows)).max(1))
-        squares = jnp.square(rows / self._spread(nonzero(scale), rows)).sum(1)
+        squares = jnp.square(divide(rows, self._spread(nonzero(scale), rows))).sum(1)
         return scale * jnp.sqrt(nonzero(self._gathered(jax.ops.segment_sum, squares)))
 
     def scalar(self, function: OfValues, owner: PyTree, x: Array) -> Array:
@@ -89,7 +89,7 @@ class Rows(Lift):
         empty = lengths == 0
         # At an empty row, new length over old length becomes a slope.
         new, slope = jax.jvp(Partial(function, owner), (lengths,), (empty.astype(x.dtype),))
-        units = x / self._spread(nonzero(lengths), x)
+        units = divide(x, self._spread(nonzero(lengths), x))
         return units * self._spread(jnp.where(empty, slope, new), x)
 
 

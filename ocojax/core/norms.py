@@ -12,6 +12,12 @@ def nonzero(x: Array) -> Array:
     return jnp.where(x == 0, 1, x)
 
 
+def divide(x: Array, divisor: Array) -> Array:
+    """x / divisor, even where the reciprocal that XLA multiplies by would be flushed to 0."""
+    shrink = jnp.where(divisor > 1e30, 0.125, 1).astype(x.dtype)
+    return x * shrink / (divisor * shrink)
+
+
 def power(x: Array, exponent: Numeric) -> Array:
     """x ** exponent for x >= 0 and exponent >= 0, with derivative 0 at x = 0."""
     # exp and log are vectorised on a CPU, and pow is not.
@@ -20,12 +26,12 @@ def power(x: Array, exponent: Numeric) -> Array:
 
 def l2_norm(x: Array) -> Array:
     scale = lax.stop_gradient(max_of(jnp.abs(x)))
-    return scale * jnp.sqrt(nonzero(sum_of(jnp.square(x / nonzero(scale)))))
+    return scale * jnp.sqrt(nonzero(sum_of(jnp.square(divide(x, nonzero(scale))))))
 
 
 def lp_norm(x: Array, p: Numeric) -> Array:
     scale = lax.stop_gradient(max_of(jnp.abs(x)))
-    return scale * power(sum_of(power(jnp.abs(x) / nonzero(scale), p)), 1 / p)
+    return scale * power(sum_of(power(divide(jnp.abs(x), nonzero(scale)), p)), 1 / p)
 
 
 def order_norm(x: Array, order: float) -> Array:
@@ -41,7 +47,7 @@ def lp_gradient(x: Array, p: Numeric) -> Array:
 def lp_dual_map(theta: Array, p: Numeric) -> tuple[Array, Array]:
     """The gradient of ||theta||_p^2 / 2 for p >= 2, and ||theta||_p, which is its q-norm too."""
     scale = lax.stop_gradient(max_of(jnp.abs(theta)))
-    ratio = jnp.abs(theta) / nonzero(scale)
+    ratio = divide(jnp.abs(theta), nonzero(scale))
     # The largest ratio is exactly 1, so a large p does not magnify the norm's rounding.
     stretch = power(ratio, p - 2)
     mass = nonzero(sum_of(stretch * ratio * ratio))
@@ -50,6 +56,10 @@ def lp_dual_map(theta: Array, p: Numeric) -> tuple[Array, Array]:
 
 def dual_exponent(q: Numeric) -> Numeric:
     return q / (q - 1)
+
+
+def dual_order(order: float) -> float:
+    return jnp.inf if order == 1 else 1 / (1 - 1 / order)
 
 
 def inner(a: Array, b: Array) -> Array:

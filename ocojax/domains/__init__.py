@@ -2,7 +2,7 @@
 
 from ocojax.domains.base import Domain
 from ocojax.domains.composite import AffineImage, Lifted, MinkowskiSum, Product
-from ocojax.domains.vector import Ball, Box, L1Ball, Point, QBall, Reals, Simplex
+from ocojax.domains.vector import Ball, Box, L1Ball, Point, QBall, Reals, Simplex, norm_ball
 
 __all__ = [
     "AffineImage",
@@ -17,4 +17,5 @@ __all__ = [
     "QBall",
     "Reals",
     "Simplex",
+    "norm_ball",
 ]

@@ -9,7 +9,7 @@ from jax import Array, lax
 from ocojax.core import checks
 from ocojax.core.fences import max_of, sum_of
 from ocojax.core.module import Numeric, Shape, is_traced
-from ocojax.core.norms import dual_exponent, inner, l2_norm, lp_dual_map, lp_norm, nonzero
+from ocojax.core.norms import divide, dual_exponent, inner, l2_norm, lp_dual_map, lp_norm, nonzero
 from ocojax.domains.base import Domain, slack
 
 
@@ -239,11 +239,11 @@ class Ball(_RoundBall):
         return l2_norm(w)
 
     def _unit_point(self, theta: Array) -> Array:
-        return theta / nonzero(l2_norm(theta))
+        return divide(theta, nonzero(l2_norm(theta)))
 
     def project(self, x: Array, divisor: Numeric = 1) -> Array:
         x = jnp.asarray(x) * 1.0
-        return x / jnp.maximum(divisor, l2_norm(x) / self.radius)
+        return divide(x, jnp.maximum(divisor, l2_norm(x) / self.radius))
 
 
 class QBall(_RoundBall):
@@ -265,7 +265,14 @@ class QBall(_RoundBall):
 
     def _unit_point(self, theta: Array) -> Array:
         point, size = lp_dual_map(theta, dual_exponent(self.q))
-        return point / nonzero(size)
+        return divide(point, nonzero(size))
+
+
+def norm_ball(order: float, radius: Numeric) -> Domain:
+    """||w||_order <= radius, for an order from 1 to inf."""
+    if order == math.inf:
+        return Box(-radius, radius)
+    return {1: L1Ball, 2: Ball}[int(order)](radius) if order in (1, 2) else QBall(radius, order)
 
 
 class Point(Domain):

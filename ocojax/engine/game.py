@@ -77,4 +77,4 @@ def _comparators(
             "the learner's domain is unbounded, so no fixed decision is best: pass comparator=u"
             + (", or radius=R to compare with a ball" if learner.geometry else "")
         )
-    return learner.geometry.within(radius).domain
+    return learner.geometry.ball(radius)

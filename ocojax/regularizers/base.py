@@ -160,7 +160,13 @@ class Regularizer(Pointwise):
 
     def within(self, radius: Numeric) -> "Regularizer":
         """f on the ball of its own norm, in place of an unbounded domain."""
-        raise ValueError(f"{type(self).__name__} takes no radius; pass a comparator instead")
+        raise ValueError(
+            f"{type(self).__name__} cannot be held to a radius here; name a comparator instead"
+        )
+
+    def ball(self, radius: Numeric) -> Domain:
+        """The comparators that a radius names, where the domain is unbounded."""
+        return self.within(radius).domain
 
     @property
     def projects(self) -> bool:

@@ -66,6 +66,9 @@ class InfimalConvolution(KnownConjugate):
         normals = [jax.grad(f.norm)(lax.stop_gradient(w)) for f in (self.first, self.second)]
         return jnp.maximum(*(inner(v, w) / nonzero(self.dual_norm(v)) for v in normals))
 
+    def ball(self, radius: Numeric) -> Domain:
+        return (self.second if self.first.domain.bounded else self.first).ball(radius)
+
     def range(self, shape: Shape) -> Array:
         return jnp.add(*(f.range(shape) for f in self._parts))
 

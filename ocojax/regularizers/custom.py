@@ -10,8 +10,8 @@ from jax import Array, lax
 
 from ocojax.core import checks
 from ocojax.core.module import Numeric, Shape, static
-from ocojax.core.norms import inner, order_norm
-from ocojax.domains import Domain, Reals, Simplex
+from ocojax.core.norms import dual_order, inner, order_norm
+from ocojax.domains import Domain, Reals, Simplex, norm_ball
 from ocojax.regularizers.base import Regularizer
 from ocojax.regularizers.entropy import Entropy
 from ocojax.regularizers.inner_solve import minimizer
@@ -19,7 +19,8 @@ from ocojax.regularizers.known_conjugate import KnownConjugate
 from ocojax.regularizers.natural import natural_regularizer
 
 Norm = Callable[[Array], Array]
-_RANGE_STARTS = 64
+# Axes to search from, where a value is a formula and where it is solved for.
+_RANGE_STARTS = {True: 2048, False: 64}
 _RANGE_CLIMBS = 8
 
 
@@ -59,7 +60,8 @@ class _Claimed(Regularizer):
         """The gradient, taken a hair away where autodiff fails, as it does for a norm at zero."""
         fails = ~jnp.isfinite(lax.stop_gradient(jax.grad(self._call)(lax.stop_gradient(x))))
         hair = jnp.finfo(x.dtype).eps
-        return jax.grad(self._call)(jnp.where(fails & (jnp.abs(x) < hair), hair, x))
+        nudge = lax.stop_gradient(jnp.where(fails & (jnp.abs(x) < hair), hair - x, 0))
+        return jax.grad(self._call)(x + nudge)
 
     def norm(self, w: Array) -> Array:
         return self.norms[0](w) if isinstance(self.norms, tuple) else order_norm(w, self.norms)
@@ -67,7 +69,7 @@ class _Claimed(Regularizer):
     def dual_norm(self, v: Array) -> Array:
         if isinstance(self.norms, tuple):
             return self.norms[1](v)
-        return order_norm(v, math.inf if self.norms == 1 else 1 / (1 - 1 / self.norms))
+        return order_norm(v, dual_order(self.norms))
 
     def reduced_norm(self, v: Array) -> Array:
         if not self.domain.fixed_sum:
@@ -75,12 +77,17 @@ class _Claimed(Regularizer):
         centres = jnp.mean(v), jnp.max(v) / 2 + jnp.min(v) / 2
         return jnp.minimum(*(self.dual_norm(v - centre) for centre in centres))
 
+    def ball(self, radius: Numeric) -> Domain:
+        return (
+            super().ball(radius) if isinstance(self.norms, tuple) else norm_ball(self.norms, radius)
+        )
+
     def _highest(self, function: Callable[[Array], tuple[Array, Array]], shape: Shape) -> Array:
         """The maximum of a convex function of best points, by climbing from those on the axes."""
         if not self.domain.bounded:
             return jnp.asarray(jnp.inf)
         size = math.prod(checks.shape(shape))
-        axes = jnp.eye(min(size, _RANGE_STARTS), size) + 1e-3
+        axes = jnp.eye(min(size, _RANGE_STARTS[self.has_height]), size) + 1e-3 / size
 
         def climb(direction: Array, _: None) -> tuple[Array, Array]:
             height, slope = function(direction)
@@ -132,7 +139,9 @@ class FromPenalty(_Claimed):
     def conjugate_grad(self, theta: Array) -> Array:
         prox = Entropy() if isinstance(self.domain, Simplex) else natural_regularizer(self.domain)
         pull = -self.domain.centered(-theta) / self.sigma
-        w, settled = minimizer(lambda w: self._slope(w) - pull, prox, theta, self.unit_modulus)
+        w, settled = minimizer(
+            lambda w: self._slope(w) - pull, prox, theta, self.unit_modulus, precondition=True
+        )
         return w * jnp.where(settled, 1, jnp.nan)
 
 
@@ -168,7 +177,7 @@ def from_penalty(
     """The regularizer sigma * h on a domain, from a formula for h that is differentiable inside it.
 
     `norm` and `modulus` are claims, as in `from_conjugate`. Each decision comes from an inner
-    solve, which can be differentiated, and is NaN if that solve does not settle.
+    solve, which can be differentiated, and is NaN if it fails a test of optimality.
 
     >>> from ocojax import Ball
     >>> f = from_penalty(lambda w: jnp.sum(jnp.cosh(w)), Ball(5), norm=2, modulus=1)

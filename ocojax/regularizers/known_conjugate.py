@@ -29,7 +29,7 @@ class KnownConjugate(Regularizer):
             # Otherwise the rounding of sum(w) would pull theta along a flat direction for ever.
             return excess - jnp.mean(excess) if self.domain.fixed_sum else excess
 
-        return minimizer(gradient, Euclidean(), w, 1 / self.modulus)[0]
+        return minimizer(gradient, Euclidean(), w, 1 / self.modulus, precondition=False)[0]
 
     def penalty(self, w: Array) -> Array:
         theta = lax.stop_gradient(self).grad(lax.stop_gradient(w))

@@ -126,10 +126,10 @@ class _Wrapping(LiftedRegularizer):
 class Spectral(_Wrapping):
     """f(W) = g(singular values of W); or, if g is on the simplex, g(eigenvalues of W).
 
-    g must ignore the order of its entries, and their signs unless it is on the simplex. f* and its
-    gradient are g's, applied in the same way, for one decomposition. The norm is lifted too, and
-    the modulus is g's: that is a theorem for q-norms and entropy. For another g, run
-    `check_regularizer`.
+    g must ignore the order of its entries, and their signs unless it is on the simplex; for a
+    function of your own that is not checked. f* and its gradient are g's, applied in the same way,
+    for one decomposition. The norm is lifted too, and the modulus is g's: that is a theorem for
+    q-norms and entropy. For another g, run `check_regularizer`.
 
     >>> from ocojax import Euclidean, L1Ball
     >>> Spectral(Euclidean(domain=L1Ball(1))).conjugate_grad([[2.0, 0], [0, 1]]).tolist()

@@ -1,6 +1,5 @@
 """Conjugate pairs that are not strongly convex, and the Moreau envelope that smooths them."""
 
-import math
 from typing import ClassVar
 
 import jax.numpy as jnp
@@ -8,9 +7,9 @@ from jax import Array
 
 from ocojax.core import checks
 from ocojax.core.module import Numeric, Shape
-from ocojax.core.norms import inner
+from ocojax.core.norms import dual_order, inner
 from ocojax.core.pointwise import Pointwise
-from ocojax.domains import Ball, Box, Domain, L1Ball, QBall
+from ocojax.domains import Domain, norm_ball
 from ocojax.regularizers.base import Regularizer
 from ocojax.regularizers.convolution import InfimalConvolution
 from ocojax.regularizers.euclidean import Euclidean
@@ -66,6 +65,7 @@ class Indicator(_OfDomain):
 class Support(_OfDomain):
     """w -> max over a set of <w, x>. Its conjugate is the set's `Indicator`.
 
+    >>> from ocojax import Box
     >>> float(Support(Box(-1, 1)).value([3.0, -4.0]))
     7.0
     """
@@ -93,9 +93,7 @@ def norm_function(order: float, scale: Numeric = 1.0) -> Support:
     """
     if not order >= 1:
         raise ValueError(f"order must be from 1 to inf, got {order}")
-    scale = checks.positive("scale", scale)
-    balls = {1: Box(-scale, scale), 2: Ball(scale), math.inf: L1Ball(scale)}
-    return Support(balls.get(order) or QBall(scale, order / (order - 1)))
+    return Support(norm_ball(dual_order(order), checks.positive("scale", scale)))
 
 
 class Envelope(Pointwise):

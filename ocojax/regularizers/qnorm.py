@@ -5,7 +5,7 @@ from jax import Array
 
 from ocojax.core import checks
 from ocojax.core.module import Numeric, Shape
-from ocojax.core.norms import dual_exponent, lp_dual_map, lp_gradient, lp_norm
+from ocojax.core.norms import divide, dual_exponent, lp_dual_map, lp_gradient, lp_norm
 from ocojax.domains import Domain, QBall, Reals
 from ocojax.regularizers.base import Regularizer
 from ocojax.regularizers.radial import radial_conjugate_grads
@@ -57,7 +57,7 @@ class QNorm(Regularizer):
 
     def conjugate_grad(self, theta: Array) -> Array:
         point, size = self._dual_map(theta)
-        return point / self._divisor(size)
+        return divide(point, self._divisor(size))
 
     def conjugate_grads(self, thetas: Array, vectors: Array, anchor: Array) -> tuple[Array, Array]:
         return radial_conjugate_grads(
