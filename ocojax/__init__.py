@@ -1,12 +1,16 @@
 """Online convex optimization on JAX: exact in float32, certified and fast."""
 
-from ocojax import adversaries
+import importlib
+from types import ModuleType
+
+from ocojax import adversaries, optim
 from ocojax.adversaries import Adversary, LinearLosses, Losses
 from ocojax.apps import Predictions, predict_bits, predict_with_experts
 from ocojax.core.module import static
 from ocojax.domains import Ball, Box, Domain, L1Ball, Simplex
 from ocojax.engine import Curve, Result, play
 from ocojax.learners import FTRL, FollowTheLeader, Learner, MirrorDescent
+from ocojax.optim import Fit, NotConvergedWarning, minimize
 from ocojax.regularizers import (
     ElasticNet,
     Entropy,
@@ -46,6 +50,7 @@ __all__ = [
     "ElasticNet",
     "Entropy",
     "Euclidean",
+    "Fit",
     "FollowTheLeader",
     "Grid",
     "GroupElasticNet",
@@ -58,6 +63,7 @@ __all__ = [
     "LogBarrier",
     "Losses",
     "MirrorDescent",
+    "NotConvergedWarning",
     "NuclearElasticNet",
     "Predictions",
     "QNorm",
@@ -76,8 +82,10 @@ __all__ = [
     "check_regularizer",
     "from_conjugate",
     "from_penalty",
+    "minimize",
     "moreau_envelope",
     "norm_function",
+    "optim",
     "per_leaf",
     "play",
     "predict_bits",
@@ -85,3 +93,10 @@ __all__ = [
     "static",
     "sweep",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # The estimators load scikit-learn, so they wait until they are asked for.
+    if name == "estimators":
+        return importlib.import_module("ocojax.estimators")
+    raise AttributeError(f"module 'ocojax' has no attribute {name!r}")

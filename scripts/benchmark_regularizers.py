@@ -5,24 +5,15 @@
 Both sides are compiled, and agree before they are timed. Each one's median time counts.
 """
 
-import timeit
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from timing import microseconds
 
 import ocojax as oco
 
 RNG = np.random.default_rng(0)
-
-
-def microseconds(*calls):
-    """The median time of each call, as they take turns."""
-    timers = [timeit.Timer(lambda call=call: jax.block_until_ready(call())) for call in calls]
-    counts = [max(1, int(0.02 / min(timer.repeat(3, 1)))) for timer in timers]
-    laps = [[t.timeit(n) / n for t, n in zip(timers, counts, strict=True)] for _ in range(9)]
-    return 1e6 * np.median(laps, axis=0)
 
 
 def projections():

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ocojax.core.module import Numeric, Shape, brief, is_traced
+from ocojax.core.transfer import to_device
 
 # Rounds are counted in int32, with room for one block past the end.
 MAX_ROUNDS = 2_000_000_000
@@ -92,19 +93,23 @@ def increasing(name: str, values: Any, most: int = MAX_ROUNDS) -> np.ndarray:
     return rounds
 
 
+def real_array(name: str, value: Any) -> np.ndarray:
+    """Data on the host, as real numbers that the device can take."""
+    if np.ma.is_masked(value):
+        require(name, value, ~np.ma.getmaskarray(value), "complete")
+    array = np.asarray(value)
+    if array.dtype.kind in "OSUMmc":
+        raise TypeError(f"{name} must hold real numbers, got {array.dtype} data")
+    # Whole numbers past int32 would wrap around on the device.
+    wide = array.dtype.kind in "iu" and array.size and np.abs(array).max() >= 2**31
+    return array.astype(np.float64 if wide else array.dtype.newbyteorder("="), copy=False)
+
+
 def rows(name: str, value: Any) -> jax.Array:
     """Stored data on the device: at least one round, and every entry finite."""
     if not isinstance(value, jax.Array) and not is_traced(value):
-        if np.ma.is_masked(value):
-            require(name, value, ~np.ma.getmaskarray(value), "complete")
-        value = np.asarray(value)
-        if value.dtype.kind in "OSUMmc":
-            raise TypeError(f"{name} must hold real numbers, got {value.dtype} data")
-        # Whole numbers past int32 would wrap around on the device.
-        wide = value.dtype.kind in "iu" and value.size and np.abs(value).max() >= 2**31
-        value = value.astype(np.float64 if wide else value.dtype.newbyteorder("="), copy=False)
-    with np.errstate(over="ignore"):
-        array = jnp.asarray(value)
+        value = real_array(name, value)
+    array = to_device(value) if isinstance(value, np.ndarray) else jnp.asarray(value)
     if array.ndim == 0:
         raise ValueError(f"{name} must have one row a round, got a single number")
     if array.size == 0:

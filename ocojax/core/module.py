@@ -133,3 +133,8 @@ def cast(tree: T, dtype: DTypeLike) -> T:
         return jnp.asarray(leaf, dtype) if floating else leaf
 
     return jax.tree.map(convert, tree)
+
+
+def select(condition: Any, chosen: T, other: T) -> T:
+    """`jnp.where` on every leaf."""
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, other)

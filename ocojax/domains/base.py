@@ -85,6 +85,12 @@ class Domain(Pointwise):
         """A loss less its `offset`. It ranks the points of S as the loss does."""
         return gradient - self.offset(gradient)
 
+    def relative(self, gradient: Array, w: Array) -> Array:
+        """A loss less the part that costs all points alike, chosen so that w then pays nothing."""
+        unit = self.offset(jnp.ones_like(gradient))
+        gradient = self.centered(gradient)
+        return gradient - unit * inner(gradient, w) / nonzero(inner(unit, w))
+
     def recentered(self, theta: Total) -> Total:
         """A sum of negated losses, centred likewise, with no digit lost."""
         return theta.add(self.offset(-theta.high))

@@ -107,6 +107,9 @@ class Product(Domain):
 
         return self.partition.map(offset, self.parts, gradient)
 
+    def relative(self, gradient: Array, w: Array) -> Array:
+        return self.partition.map(lambda part, *x: part.relative(*x), self.parts, gradient, w)
+
     def check_shape(self, shape: Shape) -> None:
         super().check_shape(shape)
         for part, (piece, _) in zip(self.parts, self.partition.pieces(shape), strict=True):
@@ -152,6 +155,9 @@ class AffineImage(Domain):
 
     def offset(self, gradient: Array) -> Array:
         return self.base.offset(gradient)
+
+    def relative(self, gradient: Array, w: Array) -> Array:
+        return self.base.relative(gradient, (w - self.center) / self.stretch)
 
     def check_shape(self, shape: Shape) -> None:
         self.base.check_shape(shape)

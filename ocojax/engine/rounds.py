@@ -11,6 +11,7 @@ from ocojax.core import blocks
 from ocojax.core.fences import sum_of
 from ocojax.core.module import PyTree
 from ocojax.core.norms import inner
+from ocojax.core.subgradients import value_and_subgradient
 from ocojax.engine.game import Game
 from ocojax.engine.ledger import Ledger
 
@@ -145,10 +146,4 @@ def loss(adversary: Adversary, w: Array, row: PyTree) -> Array:
 
 
 def loss_and_gradient(adversary: Adversary, w: Array, row: PyTree) -> tuple[Array, Array]:
-    """The loss at w, and a subgradient taken a hair away from w's zeros.
-
-    Learners start at zero, and autodiff is unsound exactly there: it is NaN for a norm, and no
-    subgradient where two kinks cancel, as in max(z, 0) + log1p(exp(-|z|)).
-    """
-    hair = 1e-15 * (1.5 + jnp.sin(jnp.arange(w.size, dtype=w.dtype)) / 2).reshape(w.shape)
-    return loss(adversary, w, row), jax.grad(loss, 1)(adversary, w + (w == 0) * hair, row)
+    return value_and_subgradient(lambda w: loss(adversary, w, row), w)

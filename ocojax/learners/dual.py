@@ -15,6 +15,7 @@ from ocojax.core.norms import inner
 from ocojax.core.total import Total
 from ocojax.domains import Domain, Simplex
 from ocojax.learners.base import Learner
+from ocojax.learners.update import carried, retracted, stepped
 from ocojax.regularizers.base import Regularizer, require_regularizer
 
 # A bound can hold with equality, so it is rounded up by this many units in the last place.
@@ -74,16 +75,11 @@ class _DualLearner(Learner):
         return self._fold(state, gradients)
 
     def _step(self, state: DualState, gradient: Array, decision: Array) -> DualState:
-        high, low = state.theta
-        return state._replace(theta=Total(high, low - self.domain.centered(gradient)))
+        return state._replace(theta=stepped(self.domain, state.theta, gradient))
 
     def _fold(self, state: DualState, gradients: Array) -> DualState:
-        high, low = state.theta
-        theta = Total(high, jnp.zeros_like(low)).add(low)
-        return self._settled(theta, state.stability, jax.vmap(self._price)(gradients))
-
-    def _settled(self, theta: Total, stability: Total, prices: Array) -> DualState:
-        return DualState(self.domain.recentered(theta), stability.add(sum_of(prices)))
+        prices = jax.vmap(self._price)(gradients)
+        return DualState(carried(self.domain, state.theta), state.stability.add(sum_of(prices)))
 
     def bound(self, state: DualState, comparator: Array) -> Array:
         stability = state.stability.value
@@ -100,7 +96,8 @@ class _DualLearner(Learner):
     ) -> tuple[DualState, Array, Array]:
         thetas = state.theta.value[..., None] - gradients.before
         prices = blocks.each_round(self._price)(gradients.each)
-        state = self._settled(state.theta.subtract(gradients.total), state.stability, prices)
+        theta = self.domain.recentered(state.theta.subtract(gradients.total))
+        state = DualState(theta, state.stability.add(sum_of(prices)))
         return state, *self._decisions(thetas, gradients.centered, anchor)
 
     def _decisions(self, thetas: Array, gradients: Array, anchor: Array) -> tuple[Array, Array]:
@@ -204,11 +201,5 @@ class MirrorDescent(_RegularizedLearner):
         return not self.regularizer.projects
 
     def _step(self, state: DualState, gradient: Array, decision: Array) -> DualState:
-        if self.regularizer.projects:
-            high, low = state.theta
-            retracted = self.regularizer.retract(high + low, decision)
-            # Entries that the projection left alone keep the digits in `low`.
-            moved = retracted != high + low
-            theta = Total(jnp.where(moved, retracted, high), jnp.where(moved, 0, low))
-            state = state._replace(theta=theta)
+        state = state._replace(theta=retracted(self.regularizer, state.theta, decision))
         return super()._step(state, gradient, decision)

@@ -92,6 +92,9 @@ class Affine(Regularizer):
         retracted = self.regularizer.retract(dual, self.regularizer.conjugate_grad(dual))
         return jnp.where(retracted == dual, theta, retracted / self.stretch + self.linear)
 
+    def can_leave(self, w: Array) -> Array:
+        return self.regularizer.can_leave(self._primal(w))
+
     def norm(self, w: Array) -> Array:
         return self.regularizer.norm(w)
 

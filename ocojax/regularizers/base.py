@@ -55,7 +55,7 @@ class Regularizer(Pointwise):
 
     compiled_methods: ClassVar = (
         *("value", "height", "grad", "bregman", "conjugate", "conjugate_grad", "retract"),
-        *("norm", "dual_norm", "reduced_norm"),
+        *("norm", "dual_norm", "reduced_norm", "can_leave"),
     )
 
     def __init_subclass__(cls) -> None:
@@ -179,6 +179,10 @@ class Regularizer(Pointwise):
     def retract(self, theta: Array, w: Array) -> Array:
         """grad(w) for w = conjugate_grad(theta); theta to the bit where nothing was projected."""
         return self.grad(w)
+
+    def can_leave(self, w: Array) -> Array:
+        """Whether f has a finite slope at w. From anywhere else, no mirror step leads away."""
+        return jnp.isfinite(self.grad(w)).all()
 
     def conjugate_grads(self, thetas: Array, vectors: Array, anchor: Array) -> tuple[Array, Array]:
         """For each t on the last axis: w_t = conjugate_grad(theta_t), and <w_t - anchor, v_t>.

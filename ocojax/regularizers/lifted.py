@@ -74,6 +74,9 @@ class LiftedRegularizer(Regularizer):
         change = self.lift.map(lambda f, values: retracted(f, values) - values, self.vector, theta)
         return jnp.where(jnp.any(change != 0), self.lift.map(retracted, self.vector, theta), theta)
 
+    def can_leave(self, w: Array) -> Array:
+        return self.vector.can_leave(self.lift.values(w))
+
     def norm(self, w: Array) -> Array:
         return self._scalar("norm", w)
 

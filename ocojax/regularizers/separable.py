@@ -80,6 +80,9 @@ class _Separable(Regularizer):
     def retract(self, theta: Array, w: Array) -> Array:
         return self._map("retract", theta, w)
 
+    def can_leave(self, w: Array) -> Array:
+        return self._sum("can_leave", w) == sum(count for *_, count in self._pieces(w.shape))
+
     def norm(self, w: Array) -> Array:
         return self._norm("norm", w, 1)
 

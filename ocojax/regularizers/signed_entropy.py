@@ -48,6 +48,9 @@ class SignedEntropy(L1Regularizer):
         terms = u * jnp.arcsinh(u / k) - jnp.sqrt(u * u + k * k)
         return self.sigma * (jnp.sum(terms) + 1 + jnp.log(u.size * k))
 
+    def can_leave(self, w: Array) -> Array:
+        return self.norm(w) < self.radius
+
     def _hyperbolic(self, theta: Array) -> tuple[Array, Array, Array]:
         """max |theta|, and 2 sinh(x) and 2 cosh(x) over the exponential of max |x|."""
         sign = jnp.where(theta < 0, -1, 1).astype(theta.dtype)  # Not 0 at 0, for the derivative.

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ocojax.core.module import PyTree
+from ocojax.core.module import PyTree, select
 from ocojax.core.norms import inner, nonzero
 from ocojax.core.total import Total
 from ocojax.domains import Domain
@@ -106,15 +106,15 @@ def minimize_with_gap(
         accepted &= _finite((plane, new_plane))
         mean_plane = _mix(epoch.mean_plane, plane, share)
         moved = _Epoch(point, theta, epoch.weight + weight, mean_plane, epoch.gap)
-        epoch = _select(accepted, moved, epoch)
+        epoch = select(accepted, moved, epoch)
 
         # A trial may land where the function is infinite. It is then rejected, and gives no plane.
         floor, _ = lax.scan(
-            lambda floor, plane: (best_mixture(floor, _select(_finite(plane), plane, floor)), None),
+            lambda floor, plane: (best_mixture(floor, select(_finite(plane), plane, floor)), None),
             search.floor,
             jax.tree.map(lambda *parts: jnp.stack(parts), plane, new_plane, mean_plane),
         )
-        best, upper, error = _select(
+        best, upper, error = select(
             value <= search.upper,
             (point, value, rounding(point, at_point)),
             (search.best, search.upper, search.rounding),
@@ -124,7 +124,7 @@ def minimize_with_gap(
         return _Search(
             steps=search.steps + 1,
             curvature=curvature * jnp.where(accepted, 0.7, 3.0),
-            epoch=_select(gap <= epoch.gap / 4, restarted, epoch),
+            epoch=select(gap <= epoch.gap / 4, restarted, epoch),
             best=best,
             upper=upper,
             floor=floor,
@@ -153,7 +153,3 @@ def _finite(tree: PyTree) -> Array:
 
 def _mix(a: PyTree, b: PyTree, share: Array) -> PyTree:
     return jax.tree.map(lambda a, b: (1 - share) * a + share * b, a, b)
-
-
-def _select(condition: Array, a: PyTree, b: PyTree) -> PyTree:
-    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), a, b)

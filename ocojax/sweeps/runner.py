@@ -1,18 +1,16 @@
 """Cut batches of runs into tiles that fit a cache, and keep every core busy with them."""
 
-import functools
 import itertools
 import math
-import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, wait
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from ocojax.core import checks
+from ocojax.core import checks, threads
 from ocojax.engine import loop
 from ocojax.engine.game import Game
 from ocojax.engine.regret import Outcome
@@ -54,7 +52,7 @@ def run(batches: list[Batch], solver_steps: int, advanced: Callable[[int], Any])
     device = jax.default_device.value
     on_cpu = getattr(device, "platform", device or jax.default_backend()) == "cpu"
     # XLA runs a program's small kernels on one core, so each core gets a program of its own.
-    workers = _cores() if on_cpu else 1
+    workers = threads.cores() if on_cpu else 1
     outcomes = [_empty_outcome(batch) for batch in batches]
     jobs = [
         job
@@ -68,7 +66,7 @@ def run(batches: list[Batch], solver_steps: int, advanced: Callable[[int], Any])
         with jax.enable_x64(x64), jax.default_device(device):
             _run_job(job, solver_steps, advanced, stop)
 
-    futures = [_pool(workers, os.getpid()).submit(work, job) for job in jobs]
+    futures = [threads.pool(workers).submit(work, job) for job in jobs]
     try:
         for finished in wait(futures, return_when=FIRST_EXCEPTION).done:
             finished.result()
@@ -76,16 +74,6 @@ def run(batches: list[Batch], solver_steps: int, advanced: Callable[[int], Any])
         stop.set()
         wait([future for future in futures if not future.cancel()])
     return outcomes
-
-
-@functools.cache
-def _pool(workers: int, _process: int) -> ThreadPoolExecutor:
-    """Threads are kept, since a new one costs a small sweep a millisecond. A fork needs its own."""
-    return ThreadPoolExecutor(workers, "ocojax")
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _empty_outcome(batch: Batch) -> Outcome:
