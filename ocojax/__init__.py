@@ -1,16 +1,40 @@
 """Online convex optimization on JAX: exact in float32, certified and fast."""
 
 import importlib
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
-from ocojax import adversaries, optim
+from ocojax import adversaries
 from ocojax.adversaries import Adversary, LinearLosses, Losses
-from ocojax.apps import Predictions, predict_bits, predict_with_experts
+from ocojax.apps import (
+    Mixture,
+    Portfolio,
+    Predictions,
+    aggregate,
+    portfolio,
+    predict_bits,
+    predict_with_experts,
+)
+from ocojax.core.contexts import Awake, Hint
 from ocojax.core.module import static
 from ocojax.domains import Ball, Box, Domain, L1Ball, Simplex
 from ocojax.engine import Curve, Result, play
-from ocojax.learners import FTRL, FollowTheLeader, Learner, MirrorDescent
-from ocojax.optim import Fit, NotConvergedWarning, minimize
+from ocojax.learners import (
+    BOA,
+    FTRL,
+    AdaHedge,
+    AdaptiveFTRL,
+    AnytimeFTRL,
+    CoinBetting,
+    FixedShare,
+    FollowTheLeader,
+    Learner,
+    MirrorDescent,
+    MLPoly,
+    OnlineNewtonStep,
+    OptimisticFTRL,
+    PortfolioNewtonStep,
+    StronglyConvexFTRL,
+)
 from ocojax.regularizers import (
     ElasticNet,
     Entropy,
@@ -36,25 +60,38 @@ from ocojax.regularizers import (
     norm_function,
     per_leaf,
 )
+from ocojax.solvers.switching import best_switching
 from ocojax.sweeps import Grid, sweep
 from ocojax.theory import check_regularizer
 from ocojax.version import __version__
 
+if TYPE_CHECKING:
+    from ocojax import optim
+    from ocojax.optim import Fit, NotConvergedWarning, minimize
+
 __all__ = [
+    "BOA",
     "FTRL",
+    "AdaHedge",
+    "AdaptiveFTRL",
     "Adversary",
+    "AnytimeFTRL",
+    "Awake",
     "Ball",
     "Box",
+    "CoinBetting",
     "Curve",
     "Domain",
     "ElasticNet",
     "Entropy",
     "Euclidean",
     "Fit",
+    "FixedShare",
     "FollowTheLeader",
     "Grid",
     "GroupElasticNet",
     "GroupNorm",
+    "Hint",
     "Indicator",
     "InfimalConvolution",
     "L1Ball",
@@ -62,9 +99,15 @@ __all__ = [
     "LinearLosses",
     "LogBarrier",
     "Losses",
+    "MLPoly",
     "MirrorDescent",
+    "Mixture",
     "NotConvergedWarning",
     "NuclearElasticNet",
+    "OnlineNewtonStep",
+    "OptimisticFTRL",
+    "Portfolio",
+    "PortfolioNewtonStep",
     "Predictions",
     "QNorm",
     "Regularizer",
@@ -74,11 +117,14 @@ __all__ = [
     "SignedEntropy",
     "Simplex",
     "Spectral",
+    "StronglyConvexFTRL",
     "Support",
     "Tsallis",
     "VonNeumann",
     "__version__",
     "adversaries",
+    "aggregate",
+    "best_switching",
     "check_regularizer",
     "from_conjugate",
     "from_penalty",
@@ -88,6 +134,7 @@ __all__ = [
     "optim",
     "per_leaf",
     "play",
+    "portfolio",
     "predict_bits",
     "predict_with_experts",
     "static",
@@ -95,8 +142,10 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    # The estimators load scikit-learn, so they wait until they are asked for.
-    if name == "estimators":
-        return importlib.import_module("ocojax.estimators")
+def __getattr__(name: str) -> Any:
+    # These load optax or scikit-learn, which the commands should not have to wait for.
+    if name in ("estimators", "optim"):
+        return importlib.import_module(f"ocojax.{name}")
+    if name in ("Fit", "NotConvergedWarning", "minimize"):
+        return getattr(__getattr__("optim"), name)
     raise AttributeError(f"module 'ocojax' has no attribute {name!r}")

@@ -1,6 +1,6 @@
 """`python -m ocojax`."""
 
-from ocojax.cli import main
+from ocojax.cli import run
 
 if __name__ == "__main__":
-    main()
+    run()

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import jax
@@ -5,6 +6,8 @@ import pytest
 
 # Silent broadcasting between ranks is how a wrong shape becomes a wrong number.
 jax.config.update("jax_numpy_rank_promotion", "raise")
+# A command that a test starts leaves nothing in the user's cache.
+os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
 
 
 @pytest.fixture

@@ -67,3 +67,31 @@ def test_partial_fit_approaches_fit_survives_pickling_and_goes_on_from_fit():
     assert_allclose(exact.partial_fit(X[order], KINDS[order]).predict_proba(X), expected, 0, 0.05)
     with pytest.raises(ValueError, match="y holds 7, which is not among the classes"):
         model.partial_fit(X[:2], [0, 7])
+
+
+def test_partial_fit_outlives_an_outlier_a_new_sigma_and_an_overflow():
+    X = np.random.default_rng(0).normal(size=(250, 3))
+    y, spoiled = X @ [1, -2, 3] + 5, X.copy()
+    spoiled[0, 0] = 1e4
+    model = MirrorDescentRegressor(sigma=1e-2).partial_fit(spoiled, y)
+    for sigma in [1e-2] * 40 + [1e-4]:
+        model.set_params(sigma=sigma).partial_fit(X, y)
+    with pytest.raises(ValueError, match="overflow"):
+        model.partial_fit(1e160 * X, y)
+    assert model.score(X, y) > 0.99
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_partial_fit_row_by_row_in_any_units(unit):
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    y, model = (
+        unit * (X @ [1, -2, 3] + 5),
+        MirrorDescentRegressor(loss="absolute", sigma=1e-2 / unit),
+    )
+    for row in range(len(X)):
+        model.partial_fit(X[[row]], y[[row]])
+    assert model.score(X, y) > 0.9
+    faint = MirrorDescentRegressor()
+    for _ in range(20):
+        faint.partial_fit(1e-6 * X, y)
+    assert_allclose(faint.intercept_, y.mean(), 0.02)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from ocojax.cli.files import read_table
+from ocojax.tables.files import read_table
+from ocojax.tables.table import Choices
 
 VALUES = [[0.125, 2.5], [-0.75, 1000.25], [3.0, 0.5]]
 CLEAN = "a,b\n0.125,2.5\n-0.75,1000.25\n3,0.5\n"
@@ -16,7 +17,7 @@ def read(tmp_path):
     def read(text, encoding="utf-8", labels=None, header=None, decimal=None):
         path = tmp_path / "table.csv"
         path.write_bytes(text.encode(encoding))
-        return read_table(path, labels, header, decimal).values
+        return read_table(path, Choices(labels, header, decimal)).values
 
     return read
 
@@ -126,4 +127,4 @@ def test_options_settle_the_doubts(read):
 def test_bad_arrays_are_named(array, message, tmp_path):
     np.save(tmp_path / "table.npy", array)
     with pytest.raises(ValueError, match=message):
-        read_table(tmp_path / "table.npy", None, None, None)
+        read_table(tmp_path / "table.npy", Choices())

@@ -264,3 +264,13 @@ def test_bad_input_is_named(changes, message):
     }
     with pytest.raises(ValueError, match=message):
         oco.minimize(**arguments | changes, intercept=True)
+
+
+@pytest.mark.parametrize("stored", [scipy.sparse.csr_array, np.asarray])
+def test_a_feature_that_every_row_has_is_summed_exactly(stored):
+    rows = np.zeros((300_000, 6), np.float32)
+    rows[:, 0], y = 1, np.where(np.arange(len(rows)) < 0.7 * len(rows), 1, -1)
+    path = oco.minimize("hinge", stored(rows), y, oco.Euclidean(), 1e-5, sigma=[0.1, 1])
+    w = np.asarray(path.weights[:, 0], float)
+    objectives = 0.7 * np.maximum(1 - w, 0) + 0.3 * (1 + w) + [0.05, 0.5] * w**2
+    assert (objectives - [0.65, 0.92] <= path.gap).all()

@@ -239,3 +239,33 @@ def test_a_run_can_be_differentiated_in_its_rate():
 
     exact = jax.grad(lambda rate: jax.nn.softmax(np.log(START) - 4 * rate * costs)[0])(0.3)
     assert_allclose(jax.grad(final)(0.3), exact, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("f", "start"),
+    [
+        (oco.Entropy(), np.float32([1] + [1e-4] * 10_000)),
+        (oco.Euclidean(domain=oco.Box(0, 1e4)), np.float32([-0.01, 9000])),
+    ],
+)
+def test_a_fault_beside_a_large_entry_is_seen(f, start):
+    with pytest.raises(ValueError, match="outside"):
+        optim.mirror_descent(1.0, f).init(start)
+    assert f.domain.contains(optim.into_domain(start, f))
+
+
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
+def test_a_long_step_does_not_pass_a_small_bound(dtype):
+    optimizer = optim.mirror_descent(1.0, oco.Euclidean(domain=oco.Box(1e-8, 10)))
+    found, _ = run(optimizer, jnp.array([3, 4, 7], dtype), [jnp.full(3, 20, dtype)])
+    assert ((found >= 1e-8) & (found <= 8 * jnp.finfo(dtype).eps)).all()
+
+
+def test_editing_one_row_leaves_another_its_memory():
+    optimizer, push = (
+        optim.mirror_descent(1.0, oco.Entropy().along(-1)),
+        np.float32([[0, 200], [0, 0]]),
+    )
+    params, state = run(optimizer, jnp.full((2, 2), 0.5), [push])
+    found, _ = run(optimizer, params.at[1].set(jnp.array([0.9, 0.1])), [-push], state)
+    assert_allclose(found, [[0.5, 0.5], [0.9, 0.1]], 1e-4)

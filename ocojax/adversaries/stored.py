@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from ocojax.adversaries.base import Adversary, largest_norm
 from ocojax.core import checks
+from ocojax.core.contexts import Hint
 from ocojax.core.module import Numeric, PyTree, Shape, is_traced, static, working_dtype
 from ocojax.core.norms import l2_norm
 from ocojax.regularizers import Regularizer
@@ -38,7 +39,8 @@ class _Stored(Adversary):
 class LinearLosses(_Stored):
     """The losses l_t(w) = <array[t], w>, for an array of shape [rounds, *shape].
 
-    The best fixed decision has a closed form, so the regret is exact.
+    The best fixed decision has a closed form, so the regret is exact. Row t of `hints` is shown
+    before round t, for an optimistic learner.
 
     >>> import ocojax as oco
     >>> run = oco.play(oco.FTRL(oco.Entropy()), LinearLosses([[0, 1], [0, 1]]))
@@ -47,13 +49,27 @@ class LinearLosses(_Stored):
     """
 
     array: Numeric
+    hints: Numeric | None = None
 
     def __post_init__(self) -> None:
         self._store(array=checks.rows("losses", self.array))
+        if self.hints is not None:
+            hints = checks.rows("hints", self.hints)
+            if hints.shape != self.array.shape:
+                raise ValueError(
+                    f"hints has shape {hints.shape}, but losses have {self.array.shape}"
+                )
+            self._store(hints=hints)
 
     @property
-    def _table(self) -> Array:
-        return self.array
+    def _table(self) -> PyTree:
+        return self.array if self.hints is None else (self.array, self.hints)
+
+    def context(self, row: PyTree) -> Hint | None:
+        return None if self.hints is None else Hint(row[1])
+
+    def coefficients(self, row: PyTree) -> tuple[Array, float]:
+        return row if self.hints is None else row[0], 0.0
 
     @property
     def shape(self) -> Shape:

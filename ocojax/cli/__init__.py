@@ -1,5 +1,5 @@
 """The `ocojax` command: arguments and files."""
 
-from ocojax.cli.command import main
+from ocojax.cli.command import main, run
 
-__all__ = ["main"]
+__all__ = ["main", "run"]

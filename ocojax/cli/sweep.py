@@ -1,12 +1,8 @@
 """`ocojax sweep`."""
 
-import hashlib
 import itertools
 import math
-import os
-import shlex
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
@@ -14,8 +10,10 @@ import jax
 import numpy as np
 
 import ocojax as oco
+from ocojax.apps.aggregation import METHODS
+from ocojax.cli import options as common
 from ocojax.core import checks
-from ocojax.sweeps.saving import check_free
+from ocojax.sweeps.grid import FILES
 
 _ADVERSARIES: dict[str, Callable[[int], oco.Adversary]] = {
     "coins": oco.adversaries.CoinFlips,
@@ -28,6 +26,10 @@ _ADVERSARIES: dict[str, Callable[[int], oco.Adversary]] = {
 _LEARNERS: dict[str, Callable[[oco.Regularizer], oco.Learner]] = {
     "ftrl": oco.FTRL,
     "mirror-descent": oco.MirrorDescent,
+    "adaptive": oco.AdaptiveFTRL,
+    "anytime": oco.AnytimeFTRL,
+    "optimistic": oco.OptimisticFTRL,
+    **{name: lambda f, make=make: make() for name, make in METHODS.items()},
     "ftl": lambda f: oco.FollowTheLeader(f.domain),
 }
 _REGULARIZERS: dict[str, Callable[[float, float], oco.Regularizer]] = {
@@ -41,22 +43,9 @@ _REGULARIZERS: dict[str, Callable[[float, float], oco.Regularizer]] = {
 _LONGEST_DEFAULT_HORIZON = 100_000
 
 
-class _Several(click.ParamType):
-    """Values separated by commas."""
-
-    name = "list"
-
-    def __init__(self, kind: Any) -> None:
-        self.kind = click.types.convert_type(kind)
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> list[Any]:
-        parts = (self.kind.convert(part.strip(), param, ctx) for part in value.split(","))
-        return list(dict.fromkeys(parts))
-
-
 def _names(table: dict[str, Any], what: str) -> dict[str, Any]:
     choice = click.Choice(list(table), case_sensitive=False)
-    return {"type": _Several(choice), "help": f"{what}: any of {', '.join(table)}."}
+    return {"type": common.Several(choice), "help": f"{what}: any of {', '.join(table)}."}
 
 
 def _sigma(text: str) -> float | str:
@@ -70,8 +59,10 @@ def _whole(text: str) -> int:
 @click.command("sweep")
 @click.option("--learner", default="ftrl", **_names(_LEARNERS, "Learners"))
 @click.option("--regularizer", default="entropy", **_names(_REGULARIZERS, "Regularizers"))
-@click.option("--q", type=_Several(float), default="1.5", help="Exponents of qnorm, in (1, 2].")
-@click.option("--radius", type=_Several(float), default="1", help="Radii of a ball.")
+@click.option(
+    "--q", type=common.Several(float), default="1.5", help="Exponents of qnorm, in (1, 2]."
+)
+@click.option("--radius", type=common.Several(float), default="1", help="Radii of a ball.")
 @click.option(
     "--adversaries",
     "--adversary",
@@ -82,53 +73,30 @@ def _whole(text: str) -> int:
 @click.option("--seeds", default=20, help="Runs of each random adversary, with seeds from 0.")
 @click.option(
     "--sigma",
-    type=_Several(_sigma),
+    type=common.Several(_sigma),
     default="tuned",
     help="Scales of the regularizer; 'tuned' gives each horizon its best one.",
 )
 @click.option(
     "--rounds",
     "--horizons",
-    type=_Several(_whole),
+    type=common.Several(_whole),
     help="Horizons, such as 100,1e4.  [default: up to 1e5, or to the end of the file]",
 )
 @click.option(
     "--losses",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A CSV or .npy file with one round a row, played in place of the built-in adversaries.",
+    type=common.FILE,
+    help="A CSV, Parquet or .npy file with one round a row, played in place of adversaries.",
 )
-@click.option(
-    "--labels",
-    type=_Several(str),
-    help="The file's columns that are not losses, by name or number from 1, or 'none'.  "
-    "[default: dates and row numbers]",
-)
-@click.option(
-    "--header/--no-header", default=None, help="Whether the file names its columns, if in doubt."
-)
-@click.option("--decimal", type=click.Choice([".", ","]), help="Its decimal mark, if in doubt.")
-@click.option("--float64", is_flag=True, help="Compute in float64, not float32.")
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Where results.csv, regret.png and run.json go.  [default: a new ocojax-run folder]",
-)
-@click.option("--overwrite", is_flag=True, help="Replace a run that is already in --out.")
-@click.pass_context
-def sweep_command(context: click.Context, /, **options: Any) -> None:
+@common.reading_options
+@common.output_options
+def sweep_command(**options: Any) -> None:
     """Regret against n for many adversaries, sigmas and seeds, beside the theorem's bound."""
     from ocojax.report.tables import format_summary
 
     unused = _unused_options(options)
-    for name, reason in unused.items():
-        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
-            raise click.UsageError(f"--{name} has no effect {reason}")
-    out = options["out"] or _new_directory()
-    check_free(out, options["overwrite"])
-    # Find out now, and not after a long run, if the results cannot be written.
-    nearest = next(path for path in (out, *out.parents) if path.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise click.UsageError(f"--out needs {nearest} to be a directory that can be written to")
+    common.refuse_unused(unused)
+    out = common.out_directory(options["out"], FILES, options["overwrite"])
 
     with jax.enable_x64(options["float64"]):
         adversaries, notes = _adversaries(options)
@@ -143,7 +111,7 @@ def sweep_command(context: click.Context, /, **options: Any) -> None:
             over={name: options[name] for name in ("q", "radius") if len(options[name]) > 1},
         )
     click.echo(format_summary(grid.summary()))
-    notes["command"] = _command(options, left_out={*unused, "out", "overwrite"})
+    notes["command"] = common.repeating_command(options, unused)
     grid.save(out, overwrite=options["overwrite"], notes=notes)
     click.echo(f"\nWrote results.csv, regret.png and run.json to {out}")
     if grid.failed.all():
@@ -160,6 +128,8 @@ def _unused_options(options: dict[str, Any]) -> dict[str, str]:
     checks.positive("radius", options["radius"][0])
     if options["learner"] == ["ftl"]:
         unused["sigma"] = "on follow-the-leader"
+    if set(options["learner"]) <= set(METHODS):
+        unused["regularizer"] = "on learners of experts"
     if "qnorm" not in options["regularizer"]:
         unused["q"] = "without --regularizer qnorm"
     if set(options["regularizer"]) <= {"entropy", "euclidean-simplex", "euclidean-box"}:
@@ -167,17 +137,12 @@ def _unused_options(options: dict[str, Any]) -> dict[str, str]:
     return unused
 
 
-def _new_directory() -> Path:
-    names = itertools.chain(["ocojax-run"], (f"ocojax-run-{n}" for n in itertools.count(2)))
-    return next(path for path in map(Path, names) if not path.exists())
-
-
 def _learners(options: dict[str, Any]) -> list[oco.Learner]:
     learners = [
         _LEARNERS[learner](_REGULARIZERS[regularizer](options["q"][0], options["radius"][0]))
         for learner, regularizer in itertools.product(options["learner"], options["regularizer"])
     ]
-    # Follow-the-leader is the same for all regularizers on one domain.
+    # Some learners are the same for several regularizers.
     return list({repr(learner): learner for learner in learners}.values())
 
 
@@ -186,14 +151,9 @@ def _adversaries(options: dict[str, Any]) -> tuple[dict[str, oco.Adversary], dic
     path = options["losses"]
     if path is None:
         return {name: _ADVERSARIES[name](options["dim"]) for name in options["adversaries"]}, {}
-    from ocojax.cli.files import read_table
-
-    table = read_table(path, options["labels"], options["header"], options["decimal"])
-    click.echo(f"{path.name}: {table.description}\n")
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    table = common.read(path, options)
     losses = oco.LinearLosses(np.asarray(table.values, np.float64 if options["float64"] else None))
-    return {path.stem: losses}, {"losses_sha256": digest}
+    return {path.stem: losses}, {"losses_sha256": common.digest(path)}
 
 
 def _horizons(longest: int) -> list[int]:
@@ -201,18 +161,3 @@ def _horizons(longest: int) -> list[int]:
     steps, least = ((1, 2, 5), 1) if longest < 10_000 else ((1, 3), 10)
     ladder = [step * 10**power for power in range(math.ceil(math.log10(longest))) for step in steps]
     return [n for n in ladder if least <= n < longest / 1.3] + [longest]
-
-
-def _command(options: dict[str, Any], left_out: set[str]) -> str:
-    """The command that repeats this run, with every default written out."""
-    words = ["ocojax", "sweep"]
-    for name, value in options.items():
-        if name in left_out or value is None or (name == "float64" and not value):
-            continue
-        if isinstance(value, bool):
-            words.append(f"--{name}" if value else f"--no-{name}")
-        else:
-            words.append(
-                f"--{name}={','.join(map(str, value)) if isinstance(value, list) else value}"
-            )
-    return shlex.join(words)

@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array, lax
 
 from ocojax.core.fences import difference, sum_of
+from ocojax.core.norms import product
 from ocojax.core.total import Total, exact_sum
 
 T = TypeVar("T")
@@ -92,7 +93,7 @@ def _prefix_sums(block: Array) -> tuple[Array, Array]:
 
 
 def _product(matrix: Array, chosen: np.ndarray) -> Array:
-    return jnp.matmul(matrix, chosen.astype(matrix.dtype), precision=lax.Precision.HIGHEST)
+    return product(matrix, jnp.asarray(chosen, matrix.dtype))
 
 
 def stacked_total(rows: Array) -> Total:

@@ -93,8 +93,12 @@ def increasing(name: str, values: Any, most: int = MAX_ROUNDS) -> np.ndarray:
     return rounds
 
 
-def real_array(name: str, value: Any) -> np.ndarray:
-    """Data on the host, as real numbers that the device can take."""
+def real_array(name: str, value: Any, gaps: bool = False) -> np.ndarray:
+    """Data on the host, as real numbers that the device can take. `gaps` become NaN."""
+    if gaps and np.ma.is_masked(value):
+        value = value.astype(float).filled(np.nan)
+    elif gaps and np.asarray(value).dtype == object:
+        value = np.asarray(value, float)
     if np.ma.is_masked(value):
         require(name, value, ~np.ma.getmaskarray(value), "complete")
     array = np.asarray(value)

@@ -15,12 +15,10 @@ from jax import Array, lax
 from jax.tree_util import Partial
 
 from ocojax.core.module import Module, PyTree, Shape, static
-from ocojax.core.norms import divide, inner, nonzero
+from ocojax.core.norms import divide, inner, nonzero, product
 
 # A function of a module, whose fields may be differentiated, and of a vector of values.
 OfValues = Callable[[Any, Array], Array]
-
-_product = functools.partial(jnp.matmul, precision=lax.Precision.HIGHEST)
 
 
 class Lift(Module):
@@ -130,17 +128,17 @@ def _scalar_jvp(lift: _Decomposition, function: OfValues, primals: Any, tangents
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def _map(lift: _Decomposition, function: OfValues, owner: PyTree, x: Array) -> Array:
     left, values, right = lift.factors(x)
-    return _product(left * function(owner, values)[None], right)
+    return product(left * function(owner, values)[None], right)
 
 
 @_map.defjvp
 def _map_jvp(lift: _Decomposition, function: OfValues, primals: Any, tangents: Any) -> Any:
     (owner, x), (d_owner, dx) = primals, tangents
     left, values, right = factors = lift.factors(x)
-    d_values = jnp.sum(left * _product(dx, right.T), 0)
+    d_values = jnp.sum(left * product(dx, right.T), 0)
     new, d_new = jax.jvp(function, (owner, values), (d_owner, d_values))
     turn = lift.turned(factors, new, jax.jacfwd(function, 1)(owner, values), dx)
-    return _product(left * new[None], right), _product(left * d_new[None], right) + turn
+    return product(left * new[None], right), product(left * d_new[None], right) + turn
 
 
 def _divided_differences(values: Array, new: Array, jacobian: Array, sign: int) -> Array:
@@ -170,18 +168,18 @@ class SingularValues(_Decomposition):
 
     def turned(self, factors: tuple[Array, ...], new: Array, jacobian: Array, dx: Array) -> Array:
         left, values, right = factors
-        rows, columns = _product(left.T, dx), _product(dx, right.T)
-        core = _product(rows, right.T)
+        rows, columns = product(left.T, dx), product(dx, right.T)
+        core = product(rows, right.T)
         same, opposite = (_divided_differences(values, new, jacobian, sign) for sign in (1, -1))
         within = same * (core + core.T) / 2 + opposite * (core - core.T) / 2
         # A rectangular matrix can also turn out of the span of its vectors.
         ratio = jnp.where(values == 0, jnp.diagonal(jacobian), new / nonzero(values))
         if len(left) > len(values):
-            return _product(
-                _product(left, within - core * ratio[None]) + columns * ratio[None], right
+            return product(
+                product(left, within - core * ratio[None]) + columns * ratio[None], right
             )
-        outward = ratio[:, None] * (rows - _product(core, right))
-        return _product(left, _product(within, right) + outward)
+        outward = ratio[:, None] * (rows - product(core, right))
+        return product(left, product(within, right) + outward)
 
 
 class Eigenvalues(_Decomposition):
@@ -201,10 +199,8 @@ class Eigenvalues(_Decomposition):
 
     def turned(self, factors: tuple[Array, ...], new: Array, jacobian: Array, dx: Array) -> Array:
         left, values, right = factors
-        core = _product(right, _product(dx + dx.T, left)) / 2
-        return _product(
-            left, _product(_divided_differences(values, new, jacobian, 1) * core, right)
-        )
+        core = product(right, product(dx + dx.T, left)) / 2
+        return product(left, product(_divided_differences(values, new, jacobian, 1) * core, right))
 
     def admits(self, x: Array, slack: float) -> Array:
         return jnp.max(jnp.abs(x - x.T)) <= slack * jnp.max(jnp.abs(x))

@@ -65,3 +65,8 @@ def dual_order(order: float) -> float:
 def inner(a: Array, b: Array) -> Array:
     """The entrywise inner product, at full precision on every device."""
     return sum_of(a * b)
+
+
+def product(a: Array, b: Array) -> Array:
+    """The matrix product, at full precision: a GPU would otherwise keep only ten bits."""
+    return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)

@@ -7,6 +7,7 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 
 from ocojax.core.module import Shape
+from ocojax.core.norms import nonzero
 
 
 class Total(NamedTuple):
@@ -32,9 +33,38 @@ class Total(NamedTuple):
         high, error = _two_sum(self.high, term)
         return Total(*_two_sum(high, self.low + error))
 
+    def gathered(self, term: Array) -> "Total":
+        """A cheaper `add`, which is as exact if `carried` follows within a few hundred terms."""
+        return Total(self.high, self.low + term)
+
+    def carried(self) -> "Total":
+        return Total(*_two_sum(self.high, self.low))
+
     def subtract(self, other: "Total") -> "Total":
         high, error = _two_sum(self.high, -other.high)
         return Total(*_two_sum(high, (self.low - other.low) + error))
+
+
+class Squares(NamedTuple):
+    """Sums of squares, in units of the largest term so far, so that none overflows or vanishes."""
+
+    unit: Array
+    sums: Total
+
+    @classmethod
+    def like(cls, zeros: Array, unit: Array) -> "Squares":
+        return cls(unit, Total(zeros, zeros))
+
+    @property
+    def root(self) -> Array:
+        sums = self.sums.value
+        return jnp.where(sums == 0, 0, self.unit * jnp.sqrt(nonzero(sums)))
+
+    def gathered(self, terms: Array, largest: Array) -> "Squares":
+        unit = jnp.maximum(self.unit, largest)
+        shrink = jnp.where(unit > self.unit, jnp.square(self.unit / nonzero(unit)), 1)
+        sums = Total(self.sums.high * shrink, self.sums.low * shrink)
+        return Squares(unit, sums.gathered(jnp.square(terms / nonzero(unit))))
 
 
 def exact_sum(terms: Array, axis: int) -> Total:

@@ -11,21 +11,32 @@ from ocojax.core import threads
 # XLA's CPU backend takes over a buffer with this alignment, and copies any other.
 _ALIGNMENT = 64
 _ENTRIES_PER_THREAD = 2**20
+# Padded counts of rows are multiples of this, so sums can go in runs of it.
+RUN = 128
 
 
-def to_device(array: np.ndarray, dtype: DTypeLike | None = None, rows: int = 0) -> jax.Array:
-    """A copy of the array, in a type that JAX has, with zeros after it to make up `rows` rows.
+def padded(count: int) -> int:
+    """A count rounded up by a sixteenth at most, so that similar sizes share a compilation."""
+    unit = max(RUN, 1 << max(count.bit_length() - 5, 0))
+    return max(-(-count // unit) * unit, 2 * RUN)
+
+
+def to_device(
+    array: np.ndarray, dtype: DTypeLike | None = None, rows: int = 0, axis: int = 0
+) -> jax.Array:
+    """A copy of the array, in a type that JAX has, with zeros after it up to `rows` along an axis.
 
     NumPy asks for huge pages, so it copies a large array several times faster than JAX does.
     """
     dtype = np.dtype(jax.dtypes.canonicalize_dtype(dtype or array.dtype))
-    shape = (max(rows, len(array)), *array.shape[1:]) if array.ndim else ()
+    shape = [max(size, rows * (at == axis)) for at, size in enumerate(array.shape)]
     size = math.prod(shape) * dtype.itemsize
     buffer = np.empty(size + _ALIGNMENT, np.uint8)
     start = -buffer.ctypes.data % _ALIGNMENT
     copy = buffer[start : start + size].view(dtype).reshape(shape)
-    source, target = np.atleast_1d(array, copy)
-    target[len(source) :] = 0
+    source, whole = np.atleast_1d(array, copy)
+    target, padding = np.split(whole, [source.shape[axis]], axis)
+    padding[...] = 0
 
     def fill(part: int) -> None:
         some = slice(len(source) * part // parts, len(source) * (part + 1) // parts)

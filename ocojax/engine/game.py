@@ -1,5 +1,6 @@
 """The parties to a run, checked against one another."""
 
+import math
 from typing import Literal
 
 import jax.numpy as jnp
@@ -7,9 +8,10 @@ from jax import Array
 
 from ocojax.adversaries import Adversary
 from ocojax.core import checks
-from ocojax.core.module import Module, Numeric, cast, is_traced
-from ocojax.domains import Domain, Point
+from ocojax.core.module import Module, Numeric, cast, is_traced, static
+from ocojax.domains import Domain, Point, Simplex
 from ocojax.learners import Learner
+from ocojax.solvers.switching import checked_switches
 
 RegretKind = Literal["exact", "certified", "linearised"]
 
@@ -18,12 +20,13 @@ class Game(Module):
     learner: Learner
     adversary: Adversary
     comparators: Domain
+    switches: int | None = static(default=None)
 
     @property
     def regret_kind(self) -> RegretKind:
         if self.adversary.linear or isinstance(self.comparators, Point):
             return "exact"
-        return "linearised" if self.adversary.adaptive else "certified"
+        return "linearised" if self.adversary.adaptive or self.switches is not None else "certified"
 
     @property
     def plays_blocks(self) -> bool:
@@ -37,11 +40,15 @@ class Game(Module):
 
     def in_working_dtype(self) -> "Game":
         learner, comparators = cast((self.learner, self.comparators), self.adversary.dtype)
-        return Game(learner, self.adversary, comparators)
+        return self.replace(learner=learner, comparators=comparators)
 
 
 def make_game(
-    learner: Learner, adversary: Adversary, comparator: Numeric | None, radius: Numeric | None
+    learner: Learner,
+    adversary: Adversary,
+    comparator: Numeric | None,
+    radius: Numeric | None,
+    switches: int | None = None,
 ) -> Game:
     if not isinstance(learner, Learner):
         raise TypeError(f"learner must be a Learner, such as FTRL(Entropy()), got {learner!r}")
@@ -50,7 +57,11 @@ def make_game(
             f"adversary must be an Adversary, got {type(adversary).__name__}; "
             "wrap an array of losses in LinearLosses"
         )
-    return Game(learner, adversary, _comparators(learner, adversary, comparator, radius))
+    if switches is not None:
+        if not isinstance(learner.domain, Simplex) or comparator is not None:
+            raise ValueError("switches needs a learner on the simplex, and no comparator")
+        switches = checked_switches(switches, math.prod(checks.shape(adversary.shape)))
+    return Game(learner, adversary, _comparators(learner, adversary, comparator, radius), switches)
 
 
 def _comparators(

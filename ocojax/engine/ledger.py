@@ -9,11 +9,12 @@ any other decision then enters neither term.
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from ocojax.core.norms import inner
 from ocojax.core.total import Total
 from ocojax.engine.game import Game
+from ocojax.solvers.switching import extended
 
 
 class Ledger(NamedTuple):
@@ -21,12 +22,20 @@ class Ledger(NamedTuple):
     anchor: Array
     regret: Total  # Linearised, unless the comparator is one named point.
     loss: Total
+    tracks: Total | None  # The linearised regret against sequences that switch, as in `extended`.
 
     @classmethod
     def open(cls, game: Game) -> "Ledger":
         zeros = game.zeros
         nothing = Total.zeros((), zeros.dtype)
-        return cls(Total(zeros, zeros), game.comparators.best_point(zeros), nothing, nothing)
+        tracks = (
+            None
+            if game.switches is None
+            else Total.zeros((game.switches + 1, zeros.size), zeros.dtype)
+        )
+        return cls(
+            Total(zeros, zeros), game.comparators.best_point(zeros), nothing, nothing, tracks
+        )
 
     def moved(self, game: Game, gradient: Total) -> "Ledger":
         """Enter the sum of a block's gradients, which sets the block's anchor."""
@@ -34,11 +43,20 @@ class Ledger(NamedTuple):
         anchor = game.comparators.best_point(theta.high)
         lead = game.comparators.lead(theta.high, self.theta.high, anchor, self.anchor)
         lead += inner(self.anchor - anchor, self.theta.low)
-        return Ledger(theta, anchor, self.regret.add(-lead), self.loss)
+        return self._replace(theta=theta, anchor=anchor, regret=self.regret.add(-lead))
 
     def charged(self, excess: Array, loss: Array) -> "Ledger":
         """Enter the learner's loss in the block: over the anchor's, and in all."""
         return self._replace(regret=self.regret.add(excess), loss=self.loss.add(loss))
+
+    def tracked(self, decisions: Array, gradients: Array) -> "Ledger":
+        """Enter a block's rounds, one by one, against the sequences of experts."""
+
+        def enter(tracks: Total, round_: tuple[Array, Array]) -> tuple[Total, None]:
+            return extended(tracks, inner(*round_) - round_[1])[0], None
+
+        assert self.tracks is not None
+        return self._replace(tracks=lax.scan(enter, self.tracks, (decisions, gradients))[0])
 
     @property
     def finite(self) -> Array:

@@ -89,9 +89,15 @@ def advance(
 
 
 def _read(game: Game, state: State) -> Reading:
-    ledger = state.ledger
-    bound = jnp.asarray(game.learner.bound(state.learner, ledger.anchor), ledger.anchor.dtype)
-    return Reading(ledger.regret.value, bound, ledger.loss, ledger.finite)
+    ledger, learner = state.ledger, game.learner
+    regret = ledger.regret.value if ledger.tracks is None else ledger.tracks.value.max()
+    if game.switches:
+        bound = learner.switching_bound(state.learner, game.switches)
+    elif learner.needs_curvature and (game.adversary.linear or game.regret_kind == "linearised"):
+        bound = jnp.inf
+    else:
+        bound = learner.bound(state.learner, ledger.anchor)
+    return Reading(regret, jnp.asarray(bound, regret.dtype), ledger.loss, ledger.finite)
 
 
 def _blank(game: Game) -> Reading:

@@ -14,6 +14,7 @@ from ocojax.core.module import Numeric, PyTree, is_traced
 from ocojax.core.total import Total
 from ocojax.engine import loop
 from ocojax.engine.game import Game, make_game
+from ocojax.engine.ledger import Ledger
 from ocojax.engine.regret import SOLVER_STEPS, settle
 from ocojax.engine.result import Curve, Result, Resumable
 from ocojax.engine.rounds import State
@@ -28,6 +29,7 @@ def play(
     *,
     comparator: Numeric | None = None,
     radius: Numeric | None = None,
+    switches: int | None = None,
     checkpoints: Sequence[int] | np.ndarray | None = None,
     keep_decisions: bool = False,
     state: Resumable | None = None,
@@ -47,6 +49,8 @@ def play(
         comparator: A fixed decision to measure against, in place of the best one.
         radius: On an unbounded domain, measure against the best decision in the ball of this
             radius, in the regularizer's norm.
+        switches: On the simplex, measure against the best sequence of experts that switches at
+            most so often. `best_switching` gives that sequence.
         checkpoints: Numbers of rounds of this call after which to add a point to `result.curve`.
         keep_decisions: Whether to return every decision in `result.decisions`.
         state: An earlier `result.state` to go on from. Pass the same learner and adversary, which
@@ -60,7 +64,7 @@ def play(
     >>> bool(run.regret <= run.bound), run.curve.regret.shape
     (True, (2,))
     """
-    game = make_game(learner, adversary, comparator, radius)
+    game = make_game(learner, adversary, comparator, radius, switches)
     key = None if key is None else checks.key(key)
     consistent: Array | bool = True
     if state is not None:
@@ -132,6 +136,8 @@ def _check_resumable(game: Game, state: Resumable, key: Array | None) -> Array:
 @jax.jit
 def _resumes(game: Game, state: Resumable, key: Array | None) -> Array:
     game, run = game.in_working_dtype(), state.run
+    if jax.tree.map(jnp.shape, run.ledger) != jax.tree.map(jnp.shape, Ledger.open(game)):
+        return jnp.array(False)
     expected = state.last_row, state.settings, run.ledger.anchor
     found = _last_row(game, run), game.learner, game.comparators.best_point(run.ledger.theta.high)
     if str(jax.tree.structure(expected)) != str(jax.tree.structure(found)):

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from ocojax.adversaries import Adversary
 from ocojax.core import blocks
 from ocojax.core.fences import sum_of
 from ocojax.core.module import PyTree
 from ocojax.core.norms import inner
+from ocojax.core.small_loops import small_scan
 from ocojax.core.subgradients import value_and_subgradient
 from ocojax.engine.game import Game
 from ocojax.engine.ledger import Ledger
@@ -50,6 +51,7 @@ class _Moves(NamedTuple):
     learner: PyTree
     memory: PyTree
     decisions: Array
+    gradients: Array  # Centred.
     ledger: Ledger  # Moved, but not yet charged.
     excess: Array  # Each round's loss over the anchor's; linearised, unless that is a named point.
     losses: Array
@@ -66,6 +68,10 @@ def play_block(game: Game, state: State, count: Array, size: int) -> tuple[State
     excess, losses, witness = (blocks.played(each, count) for each in moves[-3:])
     ledger = moves.ledger.charged(sum_of(excess), sum_of(losses))
     decisions = blocks.played(moves.decisions, count, axis)
+    if game.switches is not None:
+        ledger = ledger.tracked(
+            *(jnp.moveaxis(each, axis, 0) for each in (decisions, moves.gradients))
+        )
     block = Block(jnp.moveaxis(decisions, axis, 0), sum_of(decisions, axis), jnp.isfinite(witness))
     return State(state.rounds + count, state.key_data, moves.learner, moves.memory, ledger), block
 
@@ -87,7 +93,9 @@ def _at_once(game: Game, state: State, rows: PyTree, count: Array) -> _Moves:
     )
     # The anchor and the excess depend on later rounds, which may be the ones at fault.
     losses, witness = anchored + excess, blocks.round_sums(vectors) + constants
-    return _Moves(learned, state.memory, decisions, ledger, excess, losses, witness)
+    return _Moves(
+        learned, state.memory, decisions, gradients.centered, ledger, excess, losses, witness
+    )
 
 
 def _in_turn(game: Game, state: State, rows: PyTree, count: Array, size: int) -> _Moves:
@@ -97,20 +105,21 @@ def _in_turn(game: Game, state: State, rows: PyTree, count: Array, size: int) ->
 
     def play_round(players: PyTree, turn: PyTree) -> PyTree:
         (learned, memory), (row, live) = players, turn
-        decision = learner.decide(learned, adversary.context(row))
+        context = adversary.context(row)
+        decision = learner.decide(learned, context)
         memory, row = adversary.respond(memory, row, decision)
         if adversary.linear:
             gradient, value = _coefficients(game, row)
         else:
             value, gradient = loss_and_gradient(adversary, decision, row)
         rival = loss(adversary, state.ledger.anchor, row) if against_point else None
-        moved = learner.step(learned, gradient, decision), memory
+        moved = learner.step(learned, gradient, decision, context), memory
         players = jax.tree.map(
             lambda new, old: new if new is old else jnp.where(live, new, old), moved, players
         )
         return players, (decision, gradient, value, rival)
 
-    (learned, memory), (decisions, gradients, losses, rivals) = lax.scan(
+    (learned, memory), (decisions, gradients, losses, rivals) = small_scan(
         play_round, (state.learner, state.memory), (rows, jnp.arange(size) < count)
     )
     gradients = blocks.played(gradients, count, 0)
@@ -124,7 +133,7 @@ def _in_turn(game: Game, state: State, rows: PyTree, count: Array, size: int) ->
     if adversary.linear:
         losses += excess + jax.vmap(inner, (None, 0))(ledger.anchor, gradients)
     learned = learner.fold(learned, gradients, count)
-    return _Moves(learned, memory, decisions, ledger, excess, losses, witness)
+    return _Moves(learned, memory, decisions, centered, ledger, excess, losses, witness)
 
 
 def _coefficients(game: Game, row: PyTree) -> tuple[Array, Array]:

@@ -4,6 +4,7 @@ import warnings
 from typing import Any, ClassVar, Self
 
 import jax
+import joblib
 import numpy as np
 from scipy.special import log_expit, log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -34,7 +35,8 @@ class _LinearEstimator(BaseEstimator):
     max_steps: int | None
     batch_size: int
     random_state: Any
-    _online: Any
+    _online: Any = None
+    _geometry: Any = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -90,8 +92,13 @@ class _LinearEstimator(BaseEstimator):
     ) -> Self:
         f, size = self._regularizer(), checks.integer("batch_size", self.batch_size, most=2**20)
         seen = getattr(self, "_seen", np.zeros(2))
+        if seen[0] and sample_weight is not None and not np.any(sample_weight):
+            return self
         fitted = None
-        if seen[0] and self._online is None:
+        # A dual point means nothing under another regularizer, so then the weights are the start.
+        geometry = joblib.hash(f), size
+        online = self._online if seen[0] and self._geometry == geometry else None
+        if seen[0] and online is None:
             fitted = np.atleast_2d(self.coef_).T, np.atleast_1d(self.intercept_), seen[0]
         dtype = self.coef_.dtype if seen[0] else X.dtype
         with jax.enable_x64(dtype == np.float64):
@@ -108,8 +115,12 @@ class _LinearEstimator(BaseEstimator):
             seen = seen + part
             relative = float(part[1] / part[0] / (seen[1] / seen[0]))
             problem = problem.replace(shares=problem.shares * relative)
-            online = streaming.learn_from(problem, f, size, getattr(self, "_online", None), fitted)
-        self._online, self._seen = jax.device_get(online), seen
+            online = streaming.learn_from(problem, f, size, online, fitted)
+        if not np.isfinite(online.weights).all():
+            raise ValueError(
+                f"the steps overflow {dtype}, so this part was not learned: rescale X and y"
+            )
+        self._online, self._seen, self._geometry = jax.device_get(online), seen, geometry
         self._keep(
             self._online.weights.reshape(-1, *outputs), self._online.intercept.reshape(outputs)
         )
@@ -184,6 +195,13 @@ class MirrorDescentClassifier(ClassifierMixin, _LinearEstimator):
         check_classification_targets(y)
         self.classes_ = np.unique(y)
         loss, targets, weights = self._encoded(y, sample_weight)
+        if loss == "multinomial" and self.fit_intercept and weights is not None:
+            totals = np.bincount(targets, inputs.shares_of(weights, len(y), X.dtype))
+            if not totals.all():
+                raise ValueError(
+                    f"class {self.classes_.tolist()[totals.argmin()]!r} has no weight: "
+                    "remove its rows"
+                )
         return self._fit(loss, X, targets, weights, self.tol)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

@@ -1,6 +1,6 @@
 """What the loop asks of a learner."""
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import jax.numpy as jnp
 from jax import Array
@@ -25,6 +25,9 @@ class Learner(Module):
     0.731
     """
 
+    # Whether `bound` is on the true regret, and holds only for losses that are curved enough.
+    needs_curvature: ClassVar[bool] = False
+
     if TYPE_CHECKING:  # Subclasses hold this as a field or as a property.
 
         @property
@@ -34,7 +37,9 @@ class Learner(Module):
         super().__init_subclass__()
         # A parent's shortcuts would skip these overrides, and its bound would not cover them.
         own = vars(cls).keys()
-        stale = {"bound", "plays_blocks"} if own & {"decide", "update"} else set()
+        stale = (
+            {"bound", "switching_bound", "plays_blocks"} if own & {"decide", "update"} else set()
+        )
         stale |= {"step", "fold"} if "update" in own else set()
         for name in stale - own:
             setattr(cls, name, vars(Learner)[name])
@@ -59,6 +64,10 @@ class Learner(Module):
         """A bound on the linearised regret so far against `comparator`; inf if none is known."""
         return jnp.full((), jnp.inf, comparator.dtype)
 
+    def switching_bound(self, state: PyTree, switches: int) -> Numeric:
+        """The same against every sequence of experts with at most so many switches."""
+        return jnp.inf
+
     @property
     def geometry(self) -> Regularizer | None:
         """The regularizer that gives `"tuned"` its norm and range, and a radius its ball."""
@@ -73,11 +82,16 @@ class Learner(Module):
         """This learner with its scale replaced, if it has one."""
         return self.replace(sigma=sigma) if "sigma" in self.fields else self
 
+    @property
+    def tunes_itself(self) -> bool:
+        """Whether sigma only multiplies a scale that the learner finds, so that "tuned" means 1."""
+        return False
+
     def tuned_sigma(self, lipschitz: Array, spread: Array, rounds: Array) -> Array:
         """The sigma that minimises the bound, given V, the range D of h, and n."""
         raise NotImplementedError
 
-    def step(self, state: PyTree, gradient: Array, decision: Array) -> PyTree:
+    def step(self, state: PyTree, gradient: Array, decision: Array, context: PyTree) -> PyTree:
         """The part of `update` that the next decision needs. `fold` follows after a block."""
         return self.update(state, gradient)
 

@@ -1,25 +1,18 @@
 """Learners that sum negative gradients into a dual point, and map that point to a decision."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
-import numpy as np
 from jax import Array
-from jax.typing import DTypeLike
 
-from ocojax.core import blocks, checks
+from ocojax.core import blocks
 from ocojax.core.fences import sum_of
-from ocojax.core.module import Numeric, PyTree, Shape, cast, is_traced
-from ocojax.core.norms import inner
+from ocojax.core.module import Numeric, PyTree
 from ocojax.core.total import Total
 from ocojax.domains import Domain, Simplex
-from ocojax.learners.base import Learner
+from ocojax.learners.compiled import CompiledLearner
+from ocojax.learners.regularized import RegularizedLearner, start_price
 from ocojax.learners.update import carried, retracted, stepped
-from ocojax.regularizers.base import Regularizer, require_regularizer
-
-# A bound can hold with equality, so it is rounded up by this many units in the last place.
-_ROUND_UP = 64
 
 
 class DualState(NamedTuple):
@@ -27,7 +20,7 @@ class DualState(NamedTuple):
     stability: Total  # The sum in the learner's bound.
 
 
-class _DualLearner(Learner):
+class _DualLearner(CompiledLearner):
     """The one update, theta -= gradient. A subclass maps theta to a decision, and prices a step."""
 
     def _decision(self, theta: Array) -> Array:
@@ -41,51 +34,23 @@ class _DualLearner(Learner):
         """The bound before the first round."""
         return 0
 
-    def init(self, shape: Shape, dtype: DTypeLike = float) -> DualState:
-        shape, dtype = checks.shape(shape), jnp.result_type(dtype, jnp.float32)
-        (self.geometry or self.domain).check_shape(shape)
-        return DualState(Total.zeros(shape, dtype), Total.zeros((), dtype))
+    def _init(self, zeros: Array) -> DualState:
+        return DualState(Total(zeros, zeros), Total.zeros((), zeros.dtype))
 
-    @jax.jit
-    def decide(self, state: DualState, context: PyTree = None) -> Array:
+    def _decide(self, state: DualState, context: PyTree) -> Array:
         return self._decision(state.theta.value)
 
-    def update(self, state: DualState, gradient: Array) -> DualState:
-        if is_traced(gradient):
-            return self._update(state, jnp.asarray(gradient))
-        values = np.asarray(gradient)
-        checks.require("gradient", values, np.isfinite(values), "finite")
-        return self._update(state, values)
-
-    @jax.jit
-    def _update(self, state: DualState, gradient: Array) -> DualState:
-        theta = state.theta.high
-        if gradient.shape != theta.shape:
-            raise ValueError(
-                f"gradient has shape {gradient.shape}, but decisions have shape {theta.shape}"
-            )
-        learner, gradient = cast(self, theta.dtype), gradient.astype(theta.dtype)
-        state = learner._step(state, gradient, learner._decision(state.theta.value))
-        return learner._fold(state, gradient[None])
-
-    def step(self, state: DualState, gradient: Array, decision: Array) -> DualState:
-        return self._step(state, gradient, decision)
-
-    def fold(self, state: DualState, gradients: Array, count: Array | int) -> DualState:
-        return self._fold(state, gradients)
-
-    def _step(self, state: DualState, gradient: Array, decision: Array) -> DualState:
+    def _step(
+        self, state: DualState, gradient: Array, decision: Array, context: PyTree
+    ) -> DualState:
         return state._replace(theta=stepped(self.domain, state.theta, gradient))
 
     def _fold(self, state: DualState, gradients: Array) -> DualState:
         prices = jax.vmap(self._price)(gradients)
         return DualState(carried(self.domain, state.theta), state.stability.add(sum_of(prices)))
 
-    def bound(self, state: DualState, comparator: Array) -> Array:
-        stability = state.stability.value
-        comparator = jnp.asarray(comparator, stability.dtype)
-        total = self._start_price(comparator, state.theta.value) + stability
-        return total * (1 + _ROUND_UP * float(jnp.finfo(stability.dtype).eps))
+    def _bound(self, state: DualState, comparator: Array) -> Array:
+        return self._start_price(comparator, state.theta.value) + state.stability.value
 
     @property
     def plays_blocks(self) -> bool:
@@ -130,27 +95,7 @@ class FollowTheLeader(_DualLearner):
         return self.domain.support(gradient) + self.domain.support(-gradient)
 
 
-class _RegularizedLearner(_DualLearner):
-    regularizer: Regularizer
-
-    def __post_init__(self) -> None:
-        require_regularizer("regularizer", self.regularizer)
-
-    @property
-    def domain(self) -> Domain:
-        return self.regularizer.domain
-
-    @property
-    def geometry(self) -> Regularizer:
-        return self.regularizer
-
-    def with_sigma(self, sigma: Numeric) -> Self:
-        return self.replace(regularizer=self.regularizer.with_sigma(sigma))
-
-    def tuned_sigma(self, lipschitz: Array, spread: Array, rounds: Array) -> Array:
-        unit_modulus = self.regularizer.modulus / self.regularizer.sigma
-        return lipschitz * jnp.sqrt(rounds / (2 * unit_modulus * spread))
-
+class _FixedScale(RegularizedLearner, _DualLearner):
     def _decision(self, theta: Array) -> Array:
         return self.regularizer.conjugate_grad(theta)
 
@@ -163,14 +108,10 @@ class _RegularizedLearner(_DualLearner):
 
     def _start_price(self, comparator: Array, theta: Array) -> Array:
         f = self.regularizer
-        if f.has_height or not self.plays_blocks:
-            return f.height(comparator)
-        # The master inequality one step earlier, before Fenchel-Young brings in f(comparator).
-        terms = jnp.array([inner(comparator, theta), -f.conjugate(theta), f.conjugate(0 * theta)])
-        return terms.sum() + 4 * jnp.finfo(theta.dtype).eps * jnp.abs(terms).sum()
+        return start_price(f, comparator, theta) if self.plays_blocks else f.height(comparator)
 
 
-class FTRL(_RegularizedLearner):
+class FTRL(_FixedScale):
     """Follow the regularized leader: w_t = f.conjugate_grad(-(g_1 + ... + g_{t-1})).
 
     For every u in the domain, Regret(u) <= f(u) - min f + sum_t ||g_t||_*^2 / (2 f.modulus).
@@ -184,7 +125,7 @@ class FTRL(_RegularizedLearner):
     """
 
 
-class MirrorDescent(_RegularizedLearner):
+class MirrorDescent(_FixedScale):
     """Greedy mirror descent: w_{t+1} = f.conjugate_grad(f.grad(w_t) - g_t), from the minimum of f.
 
     It has the bound of `FTRL`, and makes the same decisions unless a projection acts. Then it
@@ -200,6 +141,8 @@ class MirrorDescent(_RegularizedLearner):
     def plays_blocks(self) -> bool:
         return not self.regularizer.projects
 
-    def _step(self, state: DualState, gradient: Array, decision: Array) -> DualState:
+    def _step(
+        self, state: DualState, gradient: Array, decision: Array, context: PyTree
+    ) -> DualState:
         state = state._replace(theta=retracted(self.regularizer, state.theta, decision))
-        return super()._step(state, gradient, decision)
+        return super()._step(state, gradient, decision, context)

@@ -12,12 +12,12 @@ from ocojax.regularizers import Regularizer
 
 
 def stepped(domain: Domain, theta: Total, gradient: Array) -> Total:
-    """theta - gradient. Steps gather in `low` until they are `carried`."""
-    return Total(theta.high, theta.low - domain.centered(gradient))
+    """theta - gradient. It is exact once `carried`."""
+    return theta.gathered(-domain.centered(gradient))
 
 
 def carried(domain: Domain, theta: Total) -> Total:
-    return domain.recentered(Total(theta.high, jnp.zeros_like(theta.low)).add(theta.low))
+    return domain.recentered(theta.carried())
 
 
 def retracted(f: Regularizer, theta: Total, decision: Array) -> Total:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ocojax.core.module import PyTree, cast, is_traced, working_dtype
+from ocojax.domains import Box
 from ocojax.regularizers import Euclidean, Regularizer
 from ocojax.regularizers.base import require_regularizer
 from ocojax.regularizers.natural import natural_regularizer
@@ -17,8 +18,8 @@ from ocojax.regularizers.separable import PerLeaf
 
 # The share of the domain's centre that `into_domain` mixes into a point on a steep boundary.
 _MARGIN = 1e-2
-# Weights typed with four digits count as feasible.
-_TOLERANCE = 2e-4
+# What counts as feasible: a decomposition's rounding; or on a simplex, weights with four digits.
+_TOLERANCES = (3e-5, 2e-4)
 
 
 def _is_regularizer(node: Any) -> bool:
@@ -97,8 +98,14 @@ def _projected(f: Regularizer, w: Array) -> Array:
 def is_feasible(f: Regularizer, leaf: Array) -> Array:
     """Whether a leaf is in the domain, up to the rounding of its own type."""
     w = leaf.astype(working_dtype(leaf))
-    tolerance = max(2 * float(jnp.finfo(leaf.dtype).eps), _TOLERANCE)
-    return jnp.max(jnp.abs(_projected(f, w) - w)) <= tolerance * jnp.max(jnp.abs(w))
+    distances, sizes = jnp.abs(_projected(f, w) - w), jnp.abs(w)
+    tolerance = max(2 * float(jnp.finfo(leaf.dtype).eps), _TOLERANCES[f.domain.fixed_sum])
+    if isinstance(f.domain, Box):
+        return jnp.all(distances <= tolerance * sizes)
+    # A fault may be in one entry among many, or spread thinly over all.
+    return (distances.max() <= tolerance * sizes.max()) & (
+        distances.sum() <= tolerance * sizes.sum()
+    )
 
 
 def is_start(f: Regularizer, leaf: Array) -> Array:

@@ -142,13 +142,21 @@ def _descent(gradient: Array, rate: Numeric, decay: Numeric | None, theta: Array
     return jnp.asarray(rate, theta.dtype) * gradient
 
 
-def _change(leaf: Array, point: Array, descent: Array) -> Array:
+def _change(f: Regularizer, leaf: Array, point: Array, descent: Array) -> Array:
     """The update that takes a leaf to a point, as the leaf's own type will hold it."""
-    change, precision = jnp.where(jnp.any(descent != 0), point - leaf, 0), jnp.finfo(leaf.dtype)
-    # XLA may skip the rounding of a cast. Float16's subnormal numbers need no such help.
-    return lax.reduce_precision(change, jnp.finfo(change.dtype).nexp, precision.nmant).astype(
-        leaf.dtype
-    )
+    precision = jnp.finfo(leaf.dtype)
+
+    def rounded(x: Array) -> Array:  # XLA may skip the rounding of a cast.
+        return lax.reduce_precision(x, jnp.finfo(x.dtype).nexp, precision.nmant)
+
+    change = rounded(jnp.where(jnp.any(descent != 0), point - leaf, 0))
+    if f.projects:
+        # A long step down to a small bound cancels its digits. It must end short of it, not past.
+        past = (jnp.sign(change) * (leaf + change - point) > 0) & (
+            2 * jnp.abs(point) < jnp.abs(leaf)
+        )
+        change = jnp.where(past, rounded(change * (1 - float(precision.eps) / 2)), change)
+    return change.astype(leaf.dtype)
 
 
 @leaves.on_leaf
@@ -159,7 +167,7 @@ def _euclidean_step(
     descent = _descent(gradient, rate, decay, theta)
     if is_quadratic(f):
         return (-descent / f.sigma).astype(leaf.dtype)
-    return _change(leaf, f.conjugate_grad(theta - descent), descent)
+    return _change(f, leaf, f.conjugate_grad(theta - descent), descent)
 
 
 def _seeded(f: Regularizer, leaf: Array, first: Array, theta: Total, expected: Array) -> Total:
@@ -170,9 +178,14 @@ def _seeded(f: Regularizer, leaf: Array, first: Array, theta: Total, expected: A
 
     def seed() -> Total:
         # The dual point knows the unedited entries to more digits than the leaf does.
-        dual = leaves.dual_near(
-            f, jnp.where(unedited, f.conjugate_grad(theta.value), w), _EDIT_MARGIN
-        )
+        implied = f.conjugate_grad(theta.value)
+        points = jnp.stack([implied, jnp.where(unedited, implied, w)])
+        old, plain = lax.map(lambda point: leaves.dual_near(f, point, _EDIT_MARGIN), points)
+        # They also keep what no point shows, such as an underflow, unless that would undo the edit.
+        kept = plain - jnp.where(unedited, f.domain.centered(old - theta.value), 0)
+        wanted, found = lax.map(f.conjugate_grad, jnp.stack([plain, kept]))
+        harmless = jnp.abs(found - wanted) <= 1e-4 * jnp.abs(wanted) + 1e-7 * jnp.abs(wanted).max()
+        dual = jnp.where(harmless.all(), kept, plain)
         return Total(jnp.where(first & ~leaves.is_start(f, leaf), jnp.nan, dual), jnp.zeros_like(w))
 
     return lax.cond(unedited.all(), lambda: theta, seed)
@@ -195,7 +208,7 @@ def _dual_step(lazy: bool) -> Any:
         descent = _descent(gradient, rate, decay, theta.value)
         theta = carried(f.domain, stepped(f.domain, theta, descent))
         point = f.conjugate_grad(theta.value)
-        change = _change(leaf, point, descent)
+        change = _change(f, leaf, point, descent)
         return change, *(theta if lazy else retracted(f, theta, point)), leaf + change
 
     return step

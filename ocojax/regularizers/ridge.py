@@ -1,5 +1,7 @@
 """Regularizers that hold a term (sigma / 2) ||w||_2^2, for which solvers have shorter routes."""
 
+import jax
+
 from ocojax.core.module import Numeric, is_traced
 from ocojax.domains import Box, Reals
 from ocojax.regularizers.base import Regularizer
@@ -44,14 +46,15 @@ def with_ridge(f: Regularizer, ridge: Numeric) -> Regularizer:
     return f.with_sigma(sigma)
 
 
-def splits_by_row(f: Regularizer) -> bool:
-    """Whether f has a ridge, and is one function summed over the rows of a point."""
-    if not has_ridge(f):
-        return False
+def splits_by_entry(f: Regularizer) -> bool:
+    """Whether f has a ridge, and is a sum of functions of one entry each."""
     if isinstance(f, Euclidean):
-        domain = f.domain
-        return isinstance(domain, Reals) or (
-            isinstance(domain, Box) and not (domain.lower.ndim or domain.upper.ndim)
-        )
-    by_row = isinstance(f, QNorm | ElasticNet | GroupNorm | GroupElasticNet)
-    return by_row and not f.projects and f.fields.get("groups") is None
+        return has_ridge(f) and isinstance(f.domain, Reals | Box)
+    return isinstance(f, QNorm | ElasticNet) and has_ridge(f) and not f.projects
+
+
+def splits_by_row(f: Regularizer) -> bool:
+    """Whether f has a ridge, and is one and the same function summed over the rows of a point."""
+    if isinstance(f, GroupNorm | GroupElasticNet):
+        return has_ridge(f) and not f.projects and f.groups is None
+    return splits_by_entry(f) and not any(leaf.ndim for leaf in jax.tree.leaves(f))

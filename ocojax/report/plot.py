@@ -17,7 +17,7 @@ from matplotlib.typing import ColorType
 from ocojax.report.curves import over_seeds, with_setting
 
 # Okabe and Ito's colours, with markers, stay distinct in grey and for colour-blind readers.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = "osD^P*X"
 _MOST_PANELS = 24
 _MOST_RAMP_ENTRIES = 12
@@ -63,11 +63,11 @@ def plot_regret(frame: pd.DataFrame) -> Figure:
 
 def _styles(curves: list[tuple], ramp: bool) -> list[tuple[ColorType, str]]:
     """A colour and a marker a curve; for many, a ramp, or colour by learner and marker by sigma."""
-    if len(curves) <= len(_COLOURS):
-        return list(zip(_COLOURS[: len(curves)], _MARKERS, strict=False))
+    if len(curves) <= len(COLOURS):
+        return list(zip(COLOURS[: len(curves)], _MARKERS, strict=False))
     families = list(dict.fromkeys(curve if ramp else curve[:-1] for curve in curves))
     sigmas = list(dict.fromkeys(curve[-1] for curve in curves))
-    colours: list[ColorType] = list(_COLOURS)
+    colours: list[ColorType] = list(COLOURS)
     if len(families) > len(colours):
         colours = [tuple(c) for c in colormaps["viridis"](np.linspace(0, 0.9, len(families)))]
     if ramp:

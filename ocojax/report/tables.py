@@ -14,6 +14,14 @@ def format_summary(summary: pd.DataFrame) -> str:
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """Write a table in which a spreadsheet will take no label for a formula."""
-    text = [name for name in frame if pd.api.types.is_string_dtype(frame[name])]
-    defused = {name: frame[name].str.replace(r"^(?=\s*[-+=@])", "'", regex=True) for name in text}
-    frame.assign(**defused).to_csv(path, index=False)
+    columns = [
+        _defused(column) if pd.api.types.is_string_dtype(column) else column
+        for _, column in frame.items()
+    ]
+    pd.concat(columns, axis=1).to_csv(
+        path, index=False, header=list(_defused(frame.columns.to_series().astype(str)))
+    )
+
+
+def _defused(texts: pd.Series) -> pd.Series:
+    return texts.str.replace(r"^(\s*[-+=@])", r"'\1", regex=True)

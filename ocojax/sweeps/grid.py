@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ocojax.report.saving import save_run
+
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+FILES = ("results.csv", "regret.png")
 _FIGURES = ("regret", "bound", "regret_lower", "regret_kind", "loss", "failed")
 COLUMNS = ("learner", "adversary", "sigma", "tuned", "seed", "rounds", *_FIGURES)
 
@@ -83,10 +86,20 @@ class Grid:
 
         A directory that has any of those files is refused, unless `overwrite` is set.
         """
-        from ocojax.sweeps.saving import save_run
+        from ocojax.report.tables import write_csv
 
+        writers = (
+            lambda path: write_csv(self.to_frame(), path),
+            lambda path: self.plot().savefig(path),
+        )
         settings = {**self.settings, "dtype": str(self.regret.dtype)}
-        return save_run(Path(directory), self.to_frame(), settings, notes or {}, overwrite)
+        return save_run(
+            Path(directory),
+            dict(zip(FILES, writers, strict=True)),
+            settings,
+            notes or {},
+            overwrite,
+        )
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}: {len(labels)}" for name, labels in self.axes.items())

@@ -39,6 +39,7 @@ def sweep(
     over: Mapping[str, Sequence[float]] | None = None,
     comparator: Numeric | None = None,
     radius: Numeric | None = None,
+    switches: int | None = None,
     solver_steps: int = SOLVER_STEPS,
     progress: bool | None = None,
 ) -> Grid:
@@ -59,6 +60,7 @@ def sweep(
             Each adds an axis before the adversaries'.
         comparator: As in `play`.
         radius: As in `play`, for those learners whose domain is unbounded.
+        switches: As in `play`.
         solver_steps: As in `play`.
         progress: Whether to show a bar; by default, only on a terminal or in a notebook.
 
@@ -90,7 +92,7 @@ def sweep(
         )
     solver_steps = checks.integer("solver_steps", solver_steps, least=0)
 
-    games = dict(_games(learners, opponents, fields, comparator, radius))
+    games = dict(_games(learners, opponents, fields, comparator, radius, switches))
     parts = [part for cell in games for part in _parts(*games[cell], cell, labels)]
     batches = [part.batch for part in parts]
     with progress_bar(sum(batch.rounds for batch in batches), "rounds", progress) as advanced:
@@ -113,6 +115,7 @@ def sweep(
         "rounds": labels["rounds"],
         "comparator": comparator,
         "radius": radius,
+        "switches": switches,
         "solver_steps": solver_steps,
     }
     return Grid(axes=labels, settings=settings, **figures)
@@ -124,6 +127,7 @@ def _games(
     fields: dict[str, list[Any]],
     comparator: Numeric | None,
     radius: Numeric | None,
+    switches: int | None,
 ) -> Iterator[tuple[tuple[int, ...], tuple[Game, Numeric | None]]]:
     """Each cell of the axes before sigma, with its game and the radius of its comparators."""
     choices = [learners.values(), *fields.values(), opponents.values()]
@@ -136,7 +140,7 @@ def _games(
         ball = None if taken else radius
         if not learner.domain.bounded:
             ball = values.get("radius", radius)
-        yield index, (make_game(learner, adversary, comparator, ball), ball)
+        yield index, (make_game(learner, adversary, comparator, ball, switches), ball)
 
 
 def _parts(
@@ -155,6 +159,8 @@ def _parts(
     if scale is None or asked == [None]:
         yield part([np.nan if scale is None else scale], range(len(asked)), horizons)
         return
+    if game.learner.tunes_itself:
+        asked = [1.0 if sigma == axes.TUNED else sigma for sigma in asked]
     fixed = [index for index, sigma in enumerate(asked) if sigma != axes.TUNED]
     tuned = [index for index, sigma in enumerate(asked) if sigma == axes.TUNED]
     if fixed:

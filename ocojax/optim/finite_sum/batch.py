@@ -11,7 +11,7 @@ from jax import Array, lax
 from ocojax.core.module import Module, PyTree, select
 from ocojax.optim.finite_sum.fit import Fit
 from ocojax.optim.finite_sum.losses import Smoothing
-from ocojax.optim.finite_sum.problem import Point, Problem, gap_between
+from ocojax.optim.finite_sum.problem import ULPS, Point, Problem, gap_between
 from ocojax.regularizers import Regularizer
 
 # A gap near its rounding has stalled once this many steps have not lowered it by a hundredth.
@@ -82,7 +82,11 @@ def solve(method: Method, problem: Problem, f: Regularizer, tol: Array, max_step
             sharpened=jnp.array(True),
             smoothed_gap=infinite,
             best=(infinite, origin.w, origin.intercept, infinite),
-            proof=(-infinite, infinite),
+            # No loss is negative.
+            proof=(
+                -f.conjugate(origin.w),
+                ULPS * jnp.finfo(infinite.dtype).eps * jnp.abs(f.conjugate(origin.w)),
+            ),
             mark=(infinite, jnp.int32(0)),
             steps=jnp.int32(0),
             done=jnp.array(False),
@@ -120,13 +124,20 @@ def solve(method: Method, problem: Problem, f: Regularizer, tol: Array, max_step
         best = select(upper <= run.best[0], found, run.best)
         proves_more = dual.lower - dual.rounding >= run.proof[0] - run.proof[1]
         proof = select(proves_more, (dual.lower, dual.rounding), run.proof)
-        gap, floor = gap_between(best[0], *proof), gap_between(best[0], best[0], proof[1])
-        mark = select(gap < 0.99 * run.mark[0], (gap, count), run.mark)
-        stalled = (gap < 2 * floor) & (floor > tol) | (count > 4 * mark[1] + _PATIENCE) & (
-            gap < 1000 * floor
+        gap, floor = (
+            gap_between(best[0], *proof),
+            gap_between(best[0], best[0], jnp.where(count > 0, dual.rounding, 0)),
         )
+        mark = select(gap < 0.99 * run.mark[0], (gap, count), run.mark)
+        stalled = (gap < 2 * floor) & (floor > tol) & (count > mark[1]) | (
+            count > 4 * mark[1] + _PATIENCE
+        ) & (gap < 1000 * floor)
         # The last pass over the data may move the objective by some of its rounding.
-        done = (gap + floor / 4 <= tol) | stalled | ~jnp.isfinite(dual.gradient).all()
+        done = (
+            (gap + jnp.minimum(floor, gap) / 4 <= tol)
+            | stalled
+            | ~jnp.isfinite(dual.gradient).all()
+        )
         smoothed_gap = upper - dual.lower - (_bias(problem, query, dual.slopes) if kink else 0)
         moved = move._replace(query=query)
         return _Run(

@@ -15,8 +15,7 @@ from jax import Array, lax
 
 from ocojax.core.module import Module
 from ocojax.core.norms import nonzero
-from ocojax.core.transfer import to_device
-from ocojax.optim.finite_sum.losses import RUN
+from ocojax.core.transfer import RUN, padded, to_device
 
 T = TypeVar("T")
 einsum = functools.partial(jnp.einsum, precision=lax.Precision.HIGHEST)
@@ -24,12 +23,6 @@ einsum = functools.partial(jnp.einsum, precision=lax.Precision.HIGHEST)
 _WIDTH = 8
 # The dense rows from which the features' scales are judged.
 _SAMPLE = 2048
-
-
-def padded(count: int) -> int:
-    """A count rounded up by a sixteenth at most, so that similar sizes share a compilation."""
-    unit = max(RUN, 1 << max(count.bit_length() - 5, 0))
-    return max(-(-count // unit) * unit, 2 * RUN)
 
 
 class Design(Module):
@@ -164,8 +157,12 @@ class Sparse(Design):
         return _scores(self.values, take(w, self.columns), self.owners, len(self.starts) - 1)
 
     def transposed(self, amounts: Array) -> Array:
-        zeros = jnp.zeros((self.features, len(amounts)), amounts.dtype)
-        return _added(zeros, self.values, self.columns, self.owners, amounts)
+        # A common feature's terms are added one by one, and float32 would lose a percent of them.
+        with jax.enable_x64(True):
+            zeros = jnp.zeros((self.features, len(amounts)), jnp.float64)
+            return _added(zeros, self.values, self.columns, self.owners, amounts).astype(
+                amounts.dtype
+            )
 
     def variances(self, weights: Array, centered: bool) -> Array:
         squares = self.replace(values=self.values**2).transposed(weights[None])[:, 0]
@@ -220,4 +217,6 @@ def _scores(values: Array, weights: Array, owners: Array, rows: int) -> Array:
 
 def _added(target: Array, values: Array, columns: Array, owners: Array, amounts: Array) -> Array:
     terms = values[..., None] * take(amounts.T, owners)[:, None]
-    return target.at[columns].add(terms, mode="promise_in_bounds", wrap_negative_indices=False)
+    return target.at[columns].add(
+        terms.astype(target.dtype), mode="promise_in_bounds", wrap_negative_indices=False
+    )

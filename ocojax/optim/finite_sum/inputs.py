@@ -10,8 +10,8 @@ from jax import Array
 
 from ocojax.core import checks
 from ocojax.core.module import Shape, is_traced, working_dtype
-from ocojax.core.transfer import to_device
-from ocojax.optim.finite_sum.design import Dense, Design, Sparse, padded
+from ocojax.core.transfer import padded, to_device
+from ocojax.optim.finite_sum.design import Dense, Design, Sparse
 from ocojax.optim.finite_sum.losses import LOSSES
 from ocojax.optim.finite_sum.problem import Problem
 

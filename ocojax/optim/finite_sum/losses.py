@@ -7,14 +7,12 @@ from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from ocojax.core.fences import fence
 from ocojax.core.module import Module
-from ocojax.core.norms import nonzero
-
-# Examples are padded to a multiple of this, and summed in runs of it.
-RUN = 128
+from ocojax.core.norms import nonzero, product
+from ocojax.core.transfer import RUN
 
 
 class Smoothing(NamedTuple):
@@ -143,7 +141,7 @@ class Multinomial(Loss):
         self, slopes: Array, y: Array, smoothing: Smoothing | None, shares: Array, force: Array
     ) -> Array:
         chances, eye = slopes + y, jnp.eye(len(y), dtype=y.dtype)
-        links = jnp.matmul(chances * shares[None], chances.T, precision=lax.Precision.HIGHEST)
+        links = product(chances * shares[None], chances.T)
         links *= 1 - eye
         damping = 1e-5 * links.sum(1) + 1e-12
         step = jnp.linalg.solve(jnp.diag(links.sum(1) + damping) - links, -force)

@@ -79,7 +79,7 @@ class Turn(NamedTuple):
     weight: Array  # b_t
     rate: Array
     shrink: Array  # w = conjugate_grad(shrink * theta)
-    intercept_rate: Array
+    intercept_rate: Array  # In units of the longest safe step.
 
 
 class Walk(NamedTuple):
@@ -91,7 +91,9 @@ class Walk(NamedTuple):
 class LinearModel(Oracle):
     problem: Problem
     interval: int
-    lengths: Array | None = None  # The rows' squared lengths, once `prepared`.
+    # Once `prepared`: the rows' squared lengths, and the loss's curvature.
+    lengths: Any = None
+    curvature: Any = None
 
     @classmethod
     def of(cls, problem: Problem, f: Regularizer, batch_size: int) -> "LinearModel":
@@ -114,8 +116,13 @@ class LinearModel(Oracle):
     def lazy_steps(self) -> int:
         return self.interval
 
-    def prepared(self) -> "LinearModel":
-        return self.replace(lengths=self.problem.design.squared_lengths)
+    def prepared(self, spread: Array | None = None) -> "LinearModel":
+        """A kink counts as rounded off over `spread`, by default that of the targets."""
+        loss, smoothing = self.problem.loss, self.problem.first_smoothing()
+        width = (smoothing.width if spread is None else nonzero(spread)) if smoothing else 1
+        return self.replace(
+            lengths=self.problem.design.squared_lengths, curvature=loss.smoothness / width
+        )
 
     def notes(self) -> Array:
         """Each example's slopes, summed over its visits with their weights, and those weights."""
@@ -138,12 +145,11 @@ class LinearModel(Oracle):
         )
         intercept, notes = walk.intercept, walk.notes
         if problem.has_intercept:
-            intercept -= turn.intercept_rate * amounts.sum(1, keepdims=True)
+            intercept -= turn.intercept_rate / (2 * self.curvature) * amounts.sum(1, keepdims=True)
         if notes is not None:
             notes = notes.at[batch].add(turn.weight * jnp.concatenate([slopes, 1 + 0 * z[:1]]).T)
         if w is None:
             theta = design.batch_add(batch, -turn.rate * amounts, walk.theta)
-            assert self.lengths is not None
             # By convexity, since the gradient itself is never formed.
             size = len(batch) * inner(jnp.square(amounts).sum(0), self.lengths[batch])
         else:
@@ -154,7 +160,6 @@ class LinearModel(Oracle):
 
     def smoothness(self, f: Regularizer, batch_size: int) -> Array:
         problem, design = self.problem, self.problem.design
-        assert self.lengths is not None
         lengths = self.lengths * problem.shares
 
         def norm_ratio(row: Array) -> Array:
@@ -165,12 +170,6 @@ class LinearModel(Oracle):
         ratio = lax.map(norm_ratio, jnp.append(rows, jnp.argmax(lengths).astype(jnp.int32))).max()
         worst = lengths.max() * (problem.examples / batch_size).astype(ratio.dtype)
         return self.curvature * ratio * (lengths.sum() + worst) * (1 + problem.has_intercept)
-
-    @property
-    def curvature(self) -> Array:
-        smoothing = self.problem.first_smoothing()
-        one = jnp.ones((), self.problem.y.dtype)
-        return one * self.problem.loss.smoothness / (smoothing.width if smoothing else 1)
 
     def height(self, f: Regularizer) -> Array:
         # No loss is negative, so the minimiser cannot pay more in f than the start does in loss.
@@ -205,7 +204,12 @@ class AnyLoss(Oracle):
         y = None if y is None else jnp.asarray(inputs.per_example("y", y, examples, dtype))
         shares = inputs.on_device(inputs.shares_of(sample_weight, examples, dtype), dtype, examples)
         shape = X.shape[1:] if shape is None else checks.shape(shape)
-        return cls(shape, loss, (inputs.on_device(X, dtype, examples), y), shares)
+        return cls(
+            shape,
+            loss,
+            (inputs.on_device(X, X.dtype if X.dtype.kind in "iu" else dtype, examples), y),
+            shares,
+        )
 
     @property
     def examples(self) -> int:

@@ -15,7 +15,7 @@ from ocojax.regularizers import Regularizer
 _SEARCH_STEPS = 40
 _INTERCEPT_STEPS = 12
 # Units in the last place that a gap allows for each term of the two objectives.
-_ULPS = 4
+ULPS = 4
 
 
 class Point(NamedTuple):
@@ -88,7 +88,7 @@ class Problem(Module):
         blur = f.dual_norm(eps * jnp.outer(magnitudes, sizes).reshape(self.shape))
         # The master inequality's two prices for an error of that size in the gradient.
         price = jnp.minimum(blur / (2 * f.modulus), f.diameter(self.shape).astype(blur.dtype))
-        rounding = _ULPS * eps * terms + price * blur
+        rounding = ULPS * eps * terms + price * blur
         return Dual(slopes, gradient, -self.mean(conjugates) - support, rounding)
 
     def step_length(
@@ -183,5 +183,5 @@ def gap_between(upper: Array, lower: Array, rounding: Array) -> Array:
     return (
         jnp.maximum(upper - lower, 0)
         + rounding
-        + _ULPS * jnp.finfo(upper.dtype).eps * jnp.abs(upper)
+        + ULPS * jnp.finfo(upper.dtype).eps * jnp.abs(upper)
     )

@@ -72,9 +72,9 @@ def advance(
     later = jnp.arange(len(batches), dtype=dtype)
     weights = jnp.where(later < count, first + later, 0)
     rates = 2 * (1 + later / first) / (first + 1)
-    # The intercept steps as would the weight of a constant feature as long as a row.
-    pace = smoothness / (2 * f.modulus * oracle.curvature) if isinstance(oracle, LinearModel) else 0
-    turns = Turn(batches, weights, rates, shrink(later), rates * shrink(later) * pace)
+    # The intercept steps as would a constant feature as long as a row, or as 1 / sqrt(t) if faster.
+    pace = jnp.maximum(head_start(f, smoothness), jnp.sqrt(first + later)) / (first + later)
+    turns = Turn(batches, weights, rates, shrink(later), pace)
 
     def step(index: Array, carry: tuple[Walk, PyTree, Array]) -> tuple[Walk, PyTree, Array]:
         walk, (total, intercepts), sizes = carry

@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from ocojax.core.module import cast
 from ocojax.core.total import Total
+from ocojax.optim.finite_sum.losses import means
 from ocojax.optim.finite_sum.oracles import LinearModel
 from ocojax.optim.finite_sum.problem import Problem
 from ocojax.optim.finite_sum.stochastic import Stream, advance, head_start, segment_length
@@ -19,7 +20,10 @@ from ocojax.regularizers import Regularizer
 
 class Online(NamedTuple):
     stream: Stream
-    smoothness: Array  # The largest so far.
+    steps: Array
+    # The mean of the targets so far, and their mean distance from it.
+    center: Array
+    spread: Array
 
     @property
     def weights(self) -> np.ndarray:
@@ -51,22 +55,31 @@ def _learn(
     fitted: tuple[Array, Array, Array] | None,
     batch_size: int,
 ) -> Online:
-    oracle, zeros = oracle.prepared(), oracle.zeros
-    smoothness = jnp.maximum(oracle.smoothness(f, batch_size), online.smoothness if online else 0)
-    least = head_start(f, smoothness)
-    stream = online.stream if online else Stream.at(zeros, zeros[:1].T, least)
-    stream = stream._replace(clock=stream.clock.add(jnp.maximum(least - stream.clock.value, 0)))
-    if online is None and fitted is not None:
-        # The fit counts as one pass over its examples.
+    problem, zeros = oracle.problem, oracle.zeros
+    steps = -(-oracle.examples // batch_size)
+    earlier = online.steps if online else (fitted[2] / batch_size if fitted else 0 * zeros[0, 0])
+    share = steps / (steps + earlier) if online else 1
+    center = means(problem.y, problem.shares) * problem.has_intercept
+    center = online.center + share * (center - online.center) if online else center
+    spread = problem.mean(jnp.abs(problem.y - center[:, None])) / len(center)
+    spread = jnp.where(spread > 0, spread, jnp.abs(center).mean())
+    spread = online.spread + share * (spread - online.spread) if online else spread
+    oracle = oracle.prepared(spread)
+
+    # Each part sets its own head start, so that an outlier shortens the steps of that part alone.
+    smoothness = oracle.smoothness(f, batch_size)
+    clock = head_start(f, smoothness) + earlier
+    stream = Stream.at(zeros, zeros[:1].T, clock)
+    if online:
+        stream = online.stream._replace(clock=stream.clock)
+    elif fitted:
         w, intercept = fitted[0], fitted[1][:, None]
-        steps = (fitted[2] / batch_size).astype(w.dtype)
         theta = dual_near(f, w.reshape(oracle.shape), 1e-30).reshape(w.shape)
-        stream = Stream.at(theta, intercept, least + steps)._replace(
-            weight=stream.weight.add(steps * (least + steps / 2)),
-            mean=Total(w, zeros),
-            mean_intercept=Total(intercept, 0 * intercept),
+        stream = Stream.at(theta, intercept, clock)._replace(
+            mean=Total(w, zeros), mean_intercept=Total(intercept, 0 * intercept)
         )
-    length, steps = segment_length(oracle, batch_size), -(-oracle.examples // batch_size)
+    stream = stream._replace(weight=Total(earlier * (clock - earlier / 2), 0 * clock))
+    length = segment_length(oracle, batch_size)
 
     def segment(index: Array, stream: Stream) -> Stream:
         # The last minibatch is filled up from the first rows.
@@ -75,4 +88,5 @@ def _learn(
         middle = jnp.full((), 0.5, zeros.dtype)
         return advance(oracle, f, smoothness, stream, batches, jnp.minimum(count, length), middle)
 
-    return Online(lax.fori_loop(jnp.int32(0), -(-steps // length), segment, stream), smoothness)
+    stream = lax.fori_loop(jnp.int32(0), -(-steps // length), segment, stream)
+    return Online(stream, earlier + steps, center, spread)

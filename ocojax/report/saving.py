@@ -1,13 +1,13 @@
-"""A sweep on disk: its table, its figure, and a record of how it was run."""
+"""A run's files: written together, and never over another run's."""
 
 import hashlib
 import importlib.metadata
 import json
 import platform
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
@@ -15,18 +15,14 @@ import numpy as np
 from ocojax.core.module import Module
 from ocojax.version import __version__
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 FORMAT_VERSION = 1
-# The record comes last, so a directory that has one is complete.
-FILES = ("results.csv", "regret.png", "run.json")
+RECORD = "run.json"
 _LONGEST_LISTED_ARRAY = 10_000
 
 
-def check_free(directory: Path, overwrite: bool) -> None:
+def check_free(directory: Path, names: Iterable[str], overwrite: bool) -> None:
     """Refuse a directory that holds another run."""
-    taken = [name for name in FILES if (directory / name).exists()]
+    taken = [name for name in (*names, RECORD) if (directory / name).exists()]
     if taken and not overwrite:
         raise FileExistsError(
             f"{directory} already holds {taken[0]}: choose another directory, "
@@ -36,15 +32,13 @@ def check_free(directory: Path, overwrite: bool) -> None:
 
 def save_run(
     directory: Path,
-    frame: "pd.DataFrame",
+    writers: Mapping[str, Callable[[Path], Any]],
     settings: Mapping[str, Any],
     notes: Mapping[str, Any],
     overwrite: bool,
 ) -> Path:
-    from ocojax.report.plot import plot_regret
-    from ocojax.report.tables import write_csv
-
-    check_free(directory, overwrite)
+    """Write each named file, and then the record, so that a directory that has one is complete."""
+    check_free(directory, writers, overwrite)
     device = jax.devices()[0]
     record = {
         "format_version": FORMAT_VERSION,
@@ -58,14 +52,14 @@ def save_run(
         "device": {"platform": device.platform, "kind": device.device_kind},
     }
     directory.mkdir(parents=True, exist_ok=True)
-    # Nothing is replaced until all three files are written.
+    # Nothing is replaced until all the files are written.
     with tempfile.TemporaryDirectory(dir=directory) as scratch:
-        table, figure, log = (Path(scratch, name) for name in FILES)
-        write_csv(frame, table)
-        plot_regret(frame).savefig(figure)
-        log.write_text(json.dumps(record, indent=2, default=_describe) + "\n", encoding="utf-8")
-        check_free(directory, overwrite)
-        for name in FILES:
+        for name, write in writers.items():
+            write(Path(scratch, name))
+        text = json.dumps(record, indent=2, default=_describe) + "\n"
+        Path(scratch, RECORD).write_text(text, encoding="utf-8")
+        check_free(directory, writers, overwrite)
+        for name in (*writers, RECORD):
             Path(scratch, name).replace(directory / name)
     return directory
 

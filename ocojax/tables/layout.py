@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 _MISSING = re.compile(r"|[-+]?(nan|inf|infinity)|#?n/?a|null|none|-|#.*[!?]", re.IGNORECASE)
+_GAP = re.compile(r"|nan|#?n/?a|<na>|null|none|-", re.IGNORECASE)
 _MONEY = re.compile("[$\N{EURO SIGN}\N{POUND SIGN}\N{YEN SIGN}]")
 _LABEL = re.compile(
     r"|unnamed: \d+|#|no\.?|id|index"
@@ -21,6 +22,13 @@ def _has_digit(cell: str) -> bool:
 
 def _spelled_whole(cells: np.ndarray) -> bool:
     return all(cell.lstrip("-").isdigit() for cell in cells)
+
+
+def gaps(cells: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The cells that are empty, or say so."""
+    found = np.isnan(values)
+    found[found] = [bool(_GAP.fullmatch(cell)) for cell in cells[found]]
+    return found
 
 
 def title_rows(cells: np.ndarray, numeric: np.ndarray) -> int:
@@ -73,14 +81,24 @@ def has_header(cells: np.ndarray, values: np.ndarray, line: int) -> bool:
     return False
 
 
-def label_columns(cells: np.ndarray, values: np.ndarray, names: list[str]) -> np.ndarray:
-    """Which columns hold dates, row numbers or names."""
+def label_columns(
+    cells: np.ndarray, values: np.ndarray, names: list[str], data: list[int]
+) -> np.ndarray:
+    """Which columns hold dates, row numbers or names. Those in `data` never do."""
     steps, rows = np.diff(values, axis=0), len(values)
     whole = (values == np.round(values)).all(0)
     ordered = ((steps >= 0).all(0) | (steps <= 0).all(0)) & (steps != 0).any(0)
     counting = whole & ((steps > 0).all(0) | (steps < 0).all(0))
     is_label = np.zeros(len(names), bool)
+    # Decimal years, or dates as fractions of a day.
+    evenly = (
+        ordered & (np.ptp(steps, axis=0) <= 0.2 * np.abs(steps).max(0))
+        if rows > 10
+        else False & ordered
+    )
     for column, name in enumerate(names):
+        if column in data:
+            continue
         leading, texts = is_label[:column].all(), cells[:, column]
         text = np.isnan(values[:, column]).all() and not all(map(_MISSING.fullmatch, texts))
         named = bool(_LABEL.fullmatch(name)) and (name != "" or column == 0)
@@ -91,10 +109,11 @@ def label_columns(cells: np.ndarray, values: np.ndarray, names: list[str]) -> np
             is_label[column] = whole[column] or ordered[column] or rows == 1
         by_ones = rows > 2 and (steps[:, column] == 1).all()
         counts = counting[column] and (rows > 10 or (leading and (rows > 4 or by_ones)))
+        counts |= leading and evenly[column]
         if not is_label[column] and (counts or (named and not np.isnan(values[:, column]).any())):
             raise ValueError(
                 f"column {name!r} may be a date or a row number: list the columns that are not "
-                f"losses, as in --labels {column + 1}, or pass --labels none"
+                f"data, as in --labels {column + 1}, or pass --labels none"
             )
     return is_label
 

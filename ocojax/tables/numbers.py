@@ -24,3 +24,8 @@ def parse(cells: np.ndarray, decimal: str) -> np.ndarray:
     hundredths = spelled.str.endswith("%").to_numpy(bool)
     plain[redo] = pd.to_numeric(digits, errors="coerce") / np.where(hundredths, 100, 1)
     return plain.reshape(cells.shape)
+
+
+def marks(cells: np.ndarray) -> str:
+    """The decimal marks that these cells may be using."""
+    return ".," if any("," in cell for cell in cells.ravel()) else "."

@@ -1,0 +1,216 @@
+"""FTRL whose scale may grow, and which may act on a guess at the next gradient."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ocojax.core import checks
+from ocojax.core.contexts import Hint
+from ocojax.core.module import Numeric, PyTree
+from ocojax.core.norms import nonzero
+from ocojax.core.total import Squares, Total
+from ocojax.learners.regularized import RegularizedLearner, start_price
+from ocojax.learners.update import stepped
+from ocojax.regularizers import Regularizer
+from ocojax.regularizers.ridge import splits_by_entry
+
+
+class VaryingState(NamedTuple):
+    theta: Total
+    last: Array  # The last gradient.
+    errors: Squares  # Of e_t, the size of the gradient less the hint.
+    rounds: Array
+    stretch: Array  # The multiple of f that the bound has been charged for.
+    stability: Total
+    pace: Array  # 1 / sqrt(m D)
+    diameter: Array
+
+
+class _VaryingFTRL(RegularizedLearner):
+    """w_t = conjugate_grad((theta - hint) / s_t), for multiples s_t of f that never fall.
+
+    Regret(u) <= s_n (f(u) - min f) + sum_t min(e_t^2 / (2 s_t f.modulus), diameter e_t).
+    """
+
+    @property
+    def _uses_hints(self) -> bool:
+        return False
+
+    def _stretch(self, state: VaryingState, hint: Array) -> Array:
+        raise NotImplementedError
+
+    def _measure(self, function: Callable[..., Array], *points: Array) -> Array:
+        return function(self.regularizer, *points)
+
+    def _size(self, gradient: Array) -> Array:
+        return self._measure(lambda f, g: f.reduced_norm(g), gradient)
+
+    def _init(self, zeros: Array) -> VaryingState:
+        def pace(f: Regularizer, zeros: Array) -> Array:
+            h = f.with_sigma(1)
+            spread = h.range(zeros.shape)
+            # Without a finite range, the scale suits comparators of size 1.
+            return (h.modulus * jnp.where((spread > 0) & (spread < jnp.inf), spread, 0.5)) ** -0.5
+
+        diameter = self._measure(lambda f, zeros: 1.0 * f.diameter(zeros.shape), zeros)
+        none = jnp.zeros(diameter.shape, zeros.dtype)
+        return VaryingState(
+            Total(zeros, zeros),
+            zeros,
+            Squares.like(none, none),
+            jnp.int32(0),
+            none,
+            Total(none, none),
+            self._measure(pace, zeros),
+            diameter,
+        )
+
+    def _hint(self, state: VaryingState, context: PyTree) -> Array:
+        if not self._uses_hints:
+            return jnp.zeros_like(state.last)
+        return self.domain.centered(context.gradient) if isinstance(context, Hint) else state.last
+
+    def _decide(self, state: VaryingState, context: PyTree) -> Array:
+        hint = self._hint(state, context)
+        theta, stretch = state.theta.value - hint, self._stretch(state, hint)
+        if self._uses_hints:  # While no hint has erred, play the limit as the scale falls to 0.
+            stretch = jnp.where(stretch > 0, stretch, 1e-12 * self._size(theta))
+        # Centred before the division, the leader's entry is exactly 0 however small the scale.
+        return self.regularizer.conjugate_grad(-self.domain.centered(-theta) / nonzero(stretch))
+
+    def _step(
+        self, state: VaryingState, gradient: Array, decision: Array, context: PyTree
+    ) -> VaryingState:
+        hint, gradient = self._hint(state, context), self.domain.centered(gradient)
+        error, stretch = self._size(gradient - hint), self._stretch(state, hint)
+        after = state._replace(
+            theta=stepped(self.domain, state.theta, gradient),
+            last=gradient if self._uses_hints else state.last,
+            errors=state.errors.gathered(error, error),
+            rounds=state.rounds + 1,
+        )
+        # With no diameter to pay, theta is still 0 at scale 0, so the next scale played this round.
+        stretch = jnp.where(
+            (stretch == 0) & (state.diameter == jnp.inf), self._stretch(after, hint), stretch
+        )
+        smooth = jnp.where(
+            stretch > 0, error / nonzero(stretch) / (2 * self.regularizer.modulus), jnp.inf
+        )
+        price = error * jnp.where(error > 0, jnp.minimum(smooth, state.diameter), 0)
+        return after._replace(stretch=stretch, stability=state.stability.gathered(price))
+
+    def _fold(self, state: VaryingState, gradients: Array) -> VaryingState:
+        state = super()._fold(state, gradients)
+        return state._replace(theta=self.domain.recentered(state.theta))
+
+    def _bound(self, state: VaryingState, comparator: Array) -> Array:
+        theta = state.theta.value / nonzero(state.stretch)
+        starts = state.stretch * self._measure(start_price, comparator, theta)
+        return jnp.sum(starts + state.stability.value)
+
+
+class OptimisticFTRL(_VaryingFTRL):
+    """FTRL that counts a hint a_t as seen: w_t = f.conjugate_grad(-(g_1 + ... + g_{t-1} + a_t)).
+
+    The hint is the last gradient, unless the adversary shows a `Hint`. With e_t = ||g_t - a_t||_*,
+    Regret(u) <= f(u) - min f + sum_t min(e_t^2 / (2 f.modulus), diameter e_t), so losses that
+    change slowly cost little. `AdaptiveFTRL(f, optimistic=True)` finds the scale as well.
+
+    >>> import ocojax as oco
+    >>> run = oco.play(OptimisticFTRL(oco.Entropy(0.1)), oco.LinearLosses([[0.0, 1.0]] * 1000))
+    >>> print(f"{run.regret:.2f} <= {run.bound:.2f}")
+    0.50 <= 1.07
+    """
+
+    @property
+    def _uses_hints(self) -> bool:
+        return True
+
+    def _stretch(self, state: VaryingState, hint: Array) -> Array:
+        return jnp.ones_like(state.stretch)
+
+
+class AnytimeFTRL(_VaryingFTRL):
+    """FTRL that needs no horizon: its scale in round t is sigma V sqrt(t / (m D)).
+
+    V is `lipschitz`, m and D are the modulus and range of f / sigma, and an infinite D is read as
+    1/2. If ||g_t||_* <= V and sigma = 1, then Regret <= 2 V sqrt(D n / m) for all n at once. The
+    bound of a run holds whatever V is.
+
+    >>> import ocojax as oco
+    >>> run = oco.play(AnytimeFTRL(oco.Entropy(), 0.5), oco.adversaries.Attack(2), 10_000)
+    >>> bool(run.regret <= run.bound <= 2 * 0.5 * (10_000 * 0.6932) ** 0.5)
+    True
+    """
+
+    lipschitz: Numeric = 1.0
+
+    @property
+    def tunes_itself(self) -> bool:
+        return True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._store(lipschitz=checks.positive("lipschitz", self.lipschitz))
+
+    def _stretch(self, state: VaryingState, hint: Array) -> Array:
+        return self.lipschitz * state.pace * jnp.sqrt((state.rounds + 1).astype(state.pace.dtype))
+
+
+class AdaptiveFTRL(_VaryingFTRL):
+    """Scale-free FTRL: its scale in round t is sigma sqrt(sum_{s<t} ||g_s||_*^2 / (m D)).
+
+    m and D are the modulus and range of f / sigma, and an infinite D is read as 1/2. Multiplying
+    all losses by a constant changes no decision. With sigma = 1 on a bounded domain, Regret is
+    O(sqrt(D sum_t ||g_t||_*^2 / m)), as if the scale had been tuned in hindsight.
+
+    With `per_coordinate`, each entry has a scale of its own: that is AdaGrad, and f must be a sum
+    over the entries. With `optimistic`, it uses hints as `OptimisticFTRL` does, and their errors
+    set the scale.
+
+    >>> import ocojax as oco
+    >>> losses = jnp.array([[1.0, 0.0], [0.0, 2.0], [1.0, 0.0]])
+    >>> for unit in (1e-9, 1e9):
+    ...     run = oco.play(AdaptiveFTRL(oco.Entropy()), oco.LinearLosses(unit * losses))
+    ...     print(f"{run.regret / unit:.3f} <= {run.bound / unit:.3f}")
+    0.860 <= 2.856
+    0.860 <= 2.856
+    """
+
+    per_coordinate: bool = False
+    optimistic: bool = False
+
+    @property
+    def tunes_itself(self) -> bool:
+        return True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.per_coordinate and not splits_by_entry(self.regularizer):
+            raise ValueError(
+                "per_coordinate needs a sum over the entries: Euclidean, alone or on a Box, "
+                f"or ElasticNet with q=2 and no radius; got {self.regularizer!r}"
+            )
+
+    @property
+    def _uses_hints(self) -> bool:
+        return self.optimistic
+
+    def _stretch(self, state: VaryingState, hint: Array) -> Array:
+        stretch = state.pace * state.errors.root
+        if self.domain.bounded or not self.optimistic:
+            return stretch
+        # Nothing else would keep the answer to a hint finite.
+        return jnp.maximum(jnp.maximum(stretch, state.stretch), state.pace * self._size(hint))
+
+    def _measure(self, function: Callable[..., Array], *points: Array) -> Array:
+        if not self.per_coordinate:
+            return super()._measure(function, *points)
+        shape = points[0].shape
+        entries = jax.tree.map(
+            lambda x: jnp.broadcast_to(x, shape).ravel(), (self.regularizer, *points)
+        )
+        return jax.vmap(function)(*entries).reshape(shape)

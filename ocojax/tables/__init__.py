@@ -1,0 +1,1 @@
+"""Users' tables, from files and from DataFrames. It loads pandas, so it is imported on use."""
