@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import ocojax as oco
 
+pytestmark = pytest.mark.optimized
+
 RNG = np.random.default_rng(0)
 TARGET = 50 + np.cumsum(RNG.normal(size=150))
 FORECASTS = TARGET[:, None] + RNG.normal(size=(150, 3)) * [1, 2, 3] + [1, -1, 0]

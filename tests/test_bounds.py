@@ -8,6 +8,8 @@ from reference import GEOMETRIES
 import ocojax as oco
 from ocojax import adversaries
 
+pytestmark = pytest.mark.optimized
+
 D, ROUNDS = 6, [1, 2, 30, 400]
 SIGMAS = [0.01, 1, 7, 300]
 DRAWN = [

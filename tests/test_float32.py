@@ -10,6 +10,8 @@ import ocojax as oco
 from ocojax.adversaries import Attack, BetterExpert, CoinFlips
 from ocojax.core import blocks
 
+pytestmark = pytest.mark.optimized
+
 N = 10**7
 
 

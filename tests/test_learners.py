@@ -109,6 +109,7 @@ def test_they_share_a_sweep_and_keep_their_bounds_under_attack():
     assert_allclose(grid.sigma[:, 0, :, 0, 0], [[1, 3], [1, 3], [np.nan, np.nan]])
 
 
+@pytest.mark.optimized
 def test_a_million_rounds_in_float32_match_float64():
     coins, key = oco.adversaries.BetterExpert(4, gap=0.002), jax.random.key(0)
     short = oco.play(oco.AdaHedge(), coins, 10**6, key)
@@ -147,6 +148,7 @@ def test_adaptive_ftrl_has_a_finite_bound_and_derivative_in_any_geometry(f):
     assert np.isfinite(slope)
 
 
+@pytest.mark.optimized
 def test_exact_hints_leave_almost_no_regret():
     told = oco.LinearLosses(LOSSES, hints=LOSSES)
     run = oco.play(oco.OptimisticFTRL(oco.Entropy(0.01)), told)

@@ -185,6 +185,7 @@ def ridge(rows, y, sigma):
     return w, np.sum((rows @ w - y) ** 2) / (2 * len(y)) + sigma / 2 * np.sum(w**2)
 
 
+@pytest.mark.optimized
 def test_tall_badly_scaled_data_with_several_outputs_takes_few_steps():
     rows = RNG.normal(size=(40_000, 12)) @ RNG.normal(size=(12, 12)) * np.geomspace(100, 0.01, 12)
     rows[:, 0] = np.arange(len(rows)) % 5000 == 17  # A rare feature.
@@ -267,6 +268,7 @@ def test_bad_input_is_named(changes, message):
 
 
 @pytest.mark.parametrize("stored", [scipy.sparse.csr_array, np.asarray])
+@pytest.mark.optimized
 def test_a_feature_that_every_row_has_is_summed_exactly(stored):
     rows = np.zeros((300_000, 6), np.float32)
     rows[:, 0], y = 1, np.where(np.arange(len(rows)) < 0.7 * len(rows), 1, -1)

@@ -95,6 +95,7 @@ def test_greedy_steps_are_the_learners_and_a_zero_gradient_moves_nothing(f, shap
 
 @both
 @pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16, jnp.float16])
+@pytest.mark.optimized
 def test_a_weight_that_underflows_recovers(make, dtype):
     optimizer, push = make(1.0, oco.Entropy()), jnp.array([0, 500], dtype)
     sunk, state = run(optimizer, jnp.array([0.5, 0.5], dtype), [push] * 4)

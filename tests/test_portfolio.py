@@ -5,6 +5,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import ocojax as oco
 
+pytestmark = pytest.mark.optimized
+
 SEESAW = np.array([[1, 2], [1, 0.5]] * 10)
 RELATIVES = np.exp(np.random.default_rng(0).normal(0, 0.05, (60, 3)))
 

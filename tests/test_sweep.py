@@ -13,6 +13,8 @@ import ocojax as oco
 from ocojax.adversaries import Attack, CoinFlips, GaussianNoise, LeaderTrap
 from ocojax.sweeps import runner
 
+pytestmark = pytest.mark.optimized
+
 HEDGE = oco.FTRL(oco.Entropy())
 LOSSES = np.random.default_rng(0).random((500, 5), np.float32)
 

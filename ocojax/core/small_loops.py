@@ -20,71 +20,14 @@ from ocojax.core.module import PyTree
 
 # From about twice this size on, XLA hands a reduction to a library, which a kernel cannot call.
 _MOST_ENTRIES = 2048
-_PLAIN = frozenset(
-    [
-        "abs",
-        "add",
-        "add_any",
-        "and",
-        "argmax",
-        "argmin",
-        "broadcast_in_dim",
-        "clamp",
-        "closed_call",
-        "concatenate",
-        "cond",
-        "convert_element_type",
-        "copy",
-        "copy_p",
-        "cos",
-        "custom_jvp_call",
-        "div",
-        "eq",
-        "exp",
-        "exp2",
-        "expm1",
-        "ge",
-        "gt",
-        "integer_pow",
-        "iota",
-        "is_finite",
-        "jit",
-        "le",
-        "log",
-        "log1p",
-        "logistic",
-        "lt",
-        "max",
-        "min",
-        "mul",
-        "ne",
-        "neg",
-        "not",
-        "or",
-        "pow",
-        "reduce_and",
-        "reduce_max",
-        "reduce_min",
-        "reduce_or",
-        "reduce_precision",
-        "reduce_sum",
-        "rem",
-        "reshape",
-        "rsqrt",
-        "select_n",
-        "sign",
-        "sin",
-        "slice",
-        "sqrt",
-        "square",
-        "squeeze",
-        "stop_gradient",
-        "sub",
-        "tanh",
-        "transpose",
-        "while",
-    ]
-)
+_PLAIN_NAMES = """
+    abs add add_any and argmax argmin broadcast_in_dim clamp closed_call concatenate cond
+    convert_element_type copy cos custom_jvp_call div eq exp exp2 expm1 ge gt integer_pow iota
+    is_finite jit le log log1p logistic lt max min mul ne neg not or pow reduce_and reduce_max
+    reduce_min reduce_or reduce_precision reduce_sum rem reshape rsqrt select_n sign sin slice
+    sqrt square squeeze stop_gradient sub tanh transpose while
+"""
+_PLAIN = frozenset(_PLAIN_NAMES.split())
 
 
 def small_scan(body: Callable[[PyTree, PyTree], PyTree], carry: PyTree, rows: PyTree) -> PyTree:

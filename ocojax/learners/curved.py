@@ -165,8 +165,8 @@ class PortfolioNewtonStep(_Newton):
 
     >>> import ocojax as oco
     >>> run = oco.portfolio([[1.0, 2.0], [1.0, 1.0]], PortfolioNewtonStep())
-    >>> run.weights[1].round(3).tolist()
-    [0.705, 0.295]
+    >>> print("{:.3f} {:.3f}".format(*run.weights[1]))
+    0.705 0.295
     """
 
     beta: Numeric = 1.0

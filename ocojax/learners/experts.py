@@ -226,8 +226,9 @@ class MLPoly(ExpertLearner):
     It is due to Gaillard, Stoltz and van Erven, and is the default of `aggregate`.
 
     >>> import ocojax as oco
-    >>> print(oco.play(MLPoly(), oco.LinearLosses([[0.0, 1.0, 5.0]])).weights.round(3))
-    [0.606 0.394 0.   ]
+    >>> run = oco.play(MLPoly(), oco.LinearLosses([[0.0, 1.0, 5.0]]))
+    >>> print("{:.3f} {:.3f} {:.3f}".format(*run.weights))
+    0.606 0.394 0.000
     """
 
     def _start(self, zeros: Array) -> _Polynomial:
@@ -274,8 +275,8 @@ class BOA(ExpertLearner):
     R_i <= L_i + T_i log(d + the sum of all relative rises), which is about sqrt(sum r_i^2 log d).
 
     >>> import ocojax as oco
-    >>> print(oco.play(BOA(), oco.LinearLosses([[0.0, 1.0]])).weights.round(3))
-    [0.731 0.269]
+    >>> print("{:.3f} {:.3f}".format(*oco.play(BOA(), oco.LinearLosses([[0.0, 1.0]])).weights))
+    0.731 0.269
     """
 
     def _start(self, zeros: Array) -> _Bernstein:
