@@ -17,7 +17,7 @@ experiment = Experiment(
         "dim": 20,
         "sigma": 0.1,
         "seeds": 16,
-        "steps": [1000, 4000, 16_000, 64_000],
+        "steps": [4000, 16_000, 64_000],
     },
     full={"seeds": 64, "steps": [1000, 10_000, 100_000, 1_000_000]},
 )
@@ -66,9 +66,7 @@ table = pd.DataFrame(table, columns=["problem", "steps", "excess", "bound"]).ast
 problems, slopes = table.groupby("problem", sort=False), []
 for panel, (_, rows) in zip(experiment.panels(*table["problem"].unique()), problems, strict=True):
     slopes.append(np.polyfit(np.log(rows["steps"]), np.log(rows["excess"]), 1)[0])
-    panel.loglog(rows["steps"], rows["excess"], "o-", label=f"mean excess, slope {slopes[-1]:.2f}")
-    panel.loglog(rows["steps"], rows["bound"], "k--", label="bound")
-    panel.set(xlabel="steps T", ylabel="excess")
+    experiment.curves(panel, rows, "steps", "excess", bound="bound")
 experiment.finish(
     table,
     {

@@ -10,11 +10,23 @@ from ocojax.apps import (
     Portfolio,
     Predictions,
     aggregate,
+    boost,
+    fit_structured,
+    learn_kernels,
+    learn_structured,
+    perceptron,
+    play_shifting,
     portfolio,
     predict_bits,
     predict_with_experts,
+    solve_game,
+    sparse_fit,
+    sparsify,
+    sparsify_bound,
+    winnow,
 )
 from ocojax.core.contexts import Awake, Hint
+from ocojax.core.convergence import NotConvergedWarning
 from ocojax.core.module import static
 from ocojax.domains import Ball, Box, Domain, L1Ball, Simplex
 from ocojax.engine import Curve, Result, play
@@ -62,12 +74,22 @@ from ocojax.regularizers import (
 )
 from ocojax.solvers.switching import best_switching
 from ocojax.sweeps import Grid, sweep
-from ocojax.theory import check_regularizer
+from ocojax.theory import (
+    check_regularizer,
+    generalization_bounds,
+    martingale_moment,
+    martingale_radius,
+    martingale_tail,
+    rademacher_bound,
+    rademacher_estimate,
+    smoothness_constant,
+    support_radius,
+)
 from ocojax.version import __version__
 
 if TYPE_CHECKING:
     from ocojax import optim
-    from ocojax.optim import Fit, NotConvergedWarning, minimize
+    from ocojax.optim import Fit, minimize
 
 __all__ = [
     "BOA",
@@ -125,20 +147,39 @@ __all__ = [
     "adversaries",
     "aggregate",
     "best_switching",
+    "boost",
     "check_regularizer",
+    "fit_structured",
     "from_conjugate",
     "from_penalty",
+    "generalization_bounds",
+    "learn_kernels",
+    "learn_structured",
+    "martingale_moment",
+    "martingale_radius",
+    "martingale_tail",
     "minimize",
     "moreau_envelope",
     "norm_function",
     "optim",
     "per_leaf",
+    "perceptron",
     "play",
+    "play_shifting",
     "portfolio",
     "predict_bits",
     "predict_with_experts",
+    "rademacher_bound",
+    "rademacher_estimate",
+    "smoothness_constant",
+    "solve_game",
+    "sparse_fit",
+    "sparsify",
+    "sparsify_bound",
     "static",
+    "support_radius",
     "sweep",
+    "winnow",
 ]
 
 
@@ -146,6 +187,6 @@ def __getattr__(name: str) -> Any:
     # These load optax or scikit-learn, which the commands should not have to wait for.
     if name in ("estimators", "optim"):
         return importlib.import_module(f"ocojax.{name}")
-    if name in ("Fit", "NotConvergedWarning", "minimize"):
+    if name in ("Fit", "minimize"):
         return getattr(__getattr__("optim"), name)
     raise AttributeError(f"module 'ocojax' has no attribute {name!r}")

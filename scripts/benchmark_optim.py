@@ -127,7 +127,9 @@ def fits():
     cases = [(200_000, 100, 1, "f8"), (200_000, 100, 1, "f4"), (200_000, 100, 30, "f8")]
     cases += [(1_000_000, 20, 1, "f8"), (130_000, 256, 5, "f4"), (100_000, 1000, 1, "f4")]
     for loss in ("logistic", "hinge"):
-        for rows, features, spread, dtype in cases:
+        for rows, features, spread, dtype in (
+            cases if loss == "logistic" else cases[:1] + cases[3:5]
+        ):
             X, y = classification(rows, features, spread, np.dtype(dtype))
             model = oco.estimators.MirrorDescentClassifier(loss=loss, fit_intercept=False).fit(X, y)
             fit, exact = (
@@ -140,7 +142,7 @@ def fits():
                 lambda: oco.minimize(loss, X, y, oco.Euclidean(SIGMA), TOL),
                 lambda: model.fit(X, y).coef_,
                 lambda: peer.fit(X, y).coef_,
-                repeats=5 if loss == "logistic" else 3,
+                repeats=5 if loss == "logistic" else 1,
             )
             size = f"{rows:,} x {features}, {X.dtype}"
             row(
@@ -176,7 +178,7 @@ def sparse(rows=100_000, passes=10):
             "log_loss", alpha=SIGMA, fit_intercept=False, max_iter=passes, tol=None, average=True
         )
         calls = {"SGDClassifier": lambda: peer.fit(X, y).coef_[0]}
-        for size in (32, 1):
+        for size in (32, 1) if features == 2**18 else (32,):
             options = {"method": "smd", "batch_size": size, "max_steps": passes * rows // size}
             calls[f"smd, batch {size}"] = lambda o=options: oco.minimize(
                 "logistic", X, y, f, 0, **o

@@ -18,6 +18,10 @@ TABLE = pd.DataFrame(
     {"date": DATES.strftime("%Y-%m-%d"), "y": TARGET, **dict(zip("abc", FORECASTS.T, strict=True))}
 )
 
+HOURLY = TABLE.assign(
+    date=DATES[np.arange(150) // 24].strftime("%Y-%m-%d"), hour=np.arange(150) % 24
+)
+
 
 @pytest.fixture(autouse=True)
 def _in_a_fresh_folder_without_drawing(tmp_path, monkeypatch, request):
@@ -68,6 +72,8 @@ def test_the_whole_job_with_names_that_look_like_formulas(capsys):
         (TABLE.assign(date=DATES).set_index("date"), {"name": "in.parquet"}),
         (TABLE.assign(date=DATES.strftime("%Y%m%d").astype(int)), {}),
         (TABLE.assign(date=DATES.strftime("%d.%m.%Y"))[::-1], {}),
+        (TABLE.assign(date=20240101 + np.arange(150) // 24).rename(columns={"date": "d"}), {}),
+        (HOURLY.sort_values(["date", "hour"], ascending=[False, True]), {}),
     ],
 )
 def test_other_ways_to_save_it_give_the_same_forecasts(table, saving):
@@ -81,6 +87,18 @@ def test_other_ways_to_save_it_give_the_same_forecasts(table, saving):
         (TABLE.assign(when=2024 + np.arange(150) / 365).iloc[:, [5, 1, 2]], "", "may be a date"),
         (TABLE.iloc[[0, 2, 1, 3]], "", "line 4: '2024-01-02' is earlier"),
         (TABLE.assign(y=np.arange(150)), "--loss=percentage", "line 2, column 'y' is 0"),
+        (TABLE[::-1].replace("2024-01-09", ""), "", "line 143: '' is not a date like the others"),
+        (TABLE.assign(date=DATES.strftime("%Y-D%j"))[::-1], "", "'date' counts down"),
+        (
+            TABLE.assign(date=45_000 + np.arange(150) // 2).rename(columns={"date": "d"}),
+            "",
+            "may be a date",
+        ),
+        (
+            TABLE.assign(a=TABLE["a"].map("{:.2f} MW".format)).iloc[:, [0, 2, 1, 3]],
+            "",
+            "MW' is not a finite",
+        ),
         (TABLE.drop(columns="y"), "", "no such column"),
         (TABLE, "--quantile=0.9", "no effect without --loss pinball"),
     ],
@@ -101,6 +119,22 @@ def test_the_next_day_goes_on_from_the_state(dated, start):
         assert_allclose(
             aggregate(later, "--state=s.npz"), oco.aggregate(FORECASTS, TARGET).predictions, 1e-6
         )
+
+
+@pytest.mark.parametrize("table", [HOURLY, TABLE.assign(date=DATES.strftime("%d/%m/%Y"))])
+def test_a_row_that_comes_late_takes_its_place_whatever_the_remarks(table):
+    parts = table[:31], table[32:35], table[31:32], table[33:]
+    for run, part in enumerate(parts):
+        remarks = {"note": [None, "late"][run % 2], "issued": f"run {run}"}
+        found = aggregate(
+            pd.concat([pd.DataFrame(remarks, part.index), part], axis=1), "--state=s.npz"
+        )
+    assert_allclose(found, oco.aggregate(FORECASTS, TARGET).predictions, 1e-6)
+
+
+def test_a_wild_cell_is_pointed_out(capsys):
+    aggregate(TABLE.assign(y=np.where(np.arange(150) == 9, 10 * TARGET, TARGET)))
+    assert "Check 2024-01-10" in capsys.readouterr().out
 
 
 def test_a_state_that_does_not_fit_is_refused_and_left_alone(capsys, tmp_path):
@@ -126,6 +160,7 @@ def test_a_state_in_format_version_1_opens():
         "settings": {"method": "mlpoly", "loss": "squared", "quantile": 0.5},
         "names": list("yabc"),
         "label_names": ["date"],
+        "date_column": 0,
         "labels": TABLE[["date"]][:2].to_numpy().tolist(),
     }
     text = np.frombuffer(json.dumps(about).encode(), np.uint8)

@@ -12,13 +12,15 @@ from sklearn.preprocessing import StandardScaler, scale
 from sklearn.utils.estimator_checks import check_estimator
 
 import ocojax as oco
-from ocojax.estimators import MirrorDescentClassifier, MirrorDescentRegressor
+from ocojax.estimators import BoostingClassifier, MirrorDescentClassifier, MirrorDescentRegressor
 
 WINE, KINDS = load_wine(return_X_y=True)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("estimator", [MirrorDescentClassifier, MirrorDescentRegressor])
+@pytest.mark.parametrize(
+    "estimator", [BoostingClassifier, MirrorDescentClassifier, MirrorDescentRegressor]
+)
 def test_scikit_learns_own_checks(estimator):
     results = check_estimator(estimator(), on_fail=None)
     assert not [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"]

@@ -69,7 +69,7 @@ def test_encodings(read, encoding):
     assert_allclose(read(DATED.replace("a,b", "été,über"), encoding), VALUES, 1e-15)
 
 
-COUNTING = "x,a\n" + "".join(f"{20200101 + n},0.{n}\n" for n in range(6))
+COUNTING = "x,a\n" + "".join(f"{45001 + n},0.{n}\n" for n in range(6))
 
 
 @pytest.mark.parametrize(

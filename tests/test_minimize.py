@@ -239,7 +239,7 @@ def spoiled(array, index, value):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"y": SCORES > 0}, r"y must be -1 or \+1 for the logistic loss.*y\[\d+\] is False"),
+        ({"y": SCORES > 0}, r"y must be -1 or \+1.*y\[\d+\] is False"),
         ({"loss": "multinomial"}, r"y must be class numbers.*is -1"),
         ({"loss": "multinomial", "y": 2 * (SCORES > 0)}, "no example of class 1"),
         ({"X": spoiled(X, (5, 2), np.nan)}, r"X\[5, 2\] is nan"),

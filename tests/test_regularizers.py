@@ -167,3 +167,9 @@ def test_projections_keep_their_digits_in_float32():
 def test_bad_arguments_are_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize("dim", [100, 512, 5000])
+def test_signed_entropy_at_a_sparse_point_of_the_boundary(dim):
+    w = ((np.arange(dim) < 3) / 3).astype(np.float32)
+    np.testing.assert_allclose(oco.SignedEntropy(1).value(w), np.log(2 * dim / 3), 1e-5)

@@ -14,6 +14,7 @@ from ocojax.apps.mixture import Mixture
 from ocojax.core import checks
 from ocojax.core.contexts import Awake
 from ocojax.core.module import Numeric, is_traced, working_dtype
+from ocojax.core.small_loops import worth_asking
 from ocojax.core.transfer import padded, to_device
 from ocojax.domains import Simplex
 from ocojax.engine import play
@@ -102,7 +103,9 @@ def aggregate(
         # Rows without a target change nothing, and let tomorrow's length share a compilation.
         rows = padded(rounds)
         series = to_device(series[0], dtype, rows, axis=1), to_device(series[1], rows=rows, axis=1)
-    weights, last, regret, bound = _combine(learner, forecast_loss, *series)
+    fixed_program = isinstance(method, str) and not traced and len(series[0]) == 1
+    combiner = Combiner(learner, fixed_program and worth_asking(experts))
+    weights, last, regret, bound = _combine(combiner, forecast_loss, *series)
     if not traced and not np.isfinite(regret).all():
         raise ValueError(
             f"the losses overflow {dtype}: look for an outlier among the forecasts and targets"
@@ -131,14 +134,14 @@ def aggregate(
 
 @jax.jit
 def _combine(
-    learner: Learner, loss: ForecastLoss, errors: Array, known: Array
+    combiner: Combiner, loss: ForecastLoss, errors: Array, known: Array
 ) -> tuple[Array, ...]:
     def combine(errors: Array, known: Array) -> tuple[Array, ...]:
-        run = play(Combiner(learner), Forecasts(errors, known, loss), keep_decisions=True)
+        run = play(combiner, Forecasts(errors, known, loss), keep_decisions=True)
         assert run.decisions is not None
         seen = (~jnp.isnan(errors) & known[:, None]).any(0)
         seen |= ~seen.any()
-        last = normalised(learner.decide(run.state.learner, Awake(seen)), seen)
+        last = normalised(combiner.learner.decide(run.state.learner, Awake(seen)), seen)
         return jnp.where(jnp.isnan(errors), 0, run.decisions), last, run.regret, run.bound
 
     if len(errors) == 1:
@@ -173,9 +176,7 @@ def _loss(name: str, quantile: Numeric | None) -> ForecastLoss:
     if quantile is not None and name != "pinball":
         raise ValueError("quantile is only for the pinball loss")
     level = 0.5 if quantile is None else quantile
-    return ForecastLoss(
-        name, checks.scalar("quantile", level, "in (0, 1)", lambda q: (q > 0) & (q < 1))
-    )
+    return ForecastLoss(name, checks.chance("quantile", level))
 
 
 def _on_frame(frame: Any, target: Any, method: str | Learner, **options: Any) -> Mixture:
@@ -198,11 +199,13 @@ def _on_frame(frame: Any, target: Any, method: str | Learner, **options: Any) ->
     elif isinstance(target, pd.Series):
         if not target.index.equals(frame.index):
             raise ValueError("target and forecasts have different indexes: align them first")
-        if target.name in columns and frame[target.name].equals(target):
-            raise ValueError(
-                f"forecasts holds the target itself, as {target.name!r}: pass that name as target"
-            )
         target = pd.to_numeric(target).to_numpy(np.float64, na_value=np.nan)
+    if not by_name and np.shape(target) == values.shape[:1]:
+        for name, series in zip(columns, values.T, strict=True):
+            if np.array_equal(series, np.asarray(target, float), equal_nan=True):
+                raise ValueError(
+                    f"forecasts holds the target itself, as {name!r}: pass that name as target"
+                )
     mix = aggregate(values, target, method, **options)
     return mix.replace(
         predictions=pd.Series(mix.predictions, frame.index, name="prediction"),

@@ -169,7 +169,7 @@ def price_like(x: np.ndarray) -> int | None:
     wanders = (
         (len(x) >= 10)
         & (np.square(np.diff(logs, axis=0)).sum(0) < 0.4 * len(x) * spread**2)
-        & (spread > 0.005)
+        & (spread > 2e-4)
     )
     return int(np.argmax(far | wanders)) if (far | wanders).any() else None
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _FILES = ("predictions.csv", "weights.csv", "weights.png")
 _MOST_PRINTED = 5
+_WILD = 20
 
 
 @click.command("aggregate")
@@ -48,6 +49,7 @@ def aggregate_command(**options: Any) -> None:
     FILE is a CSV, TSV or Parquet table. An empty forecast means that the expert is asleep.
     """
     from ocojax.cli import history as stored
+    from ocojax.cli.merging import merged
 
     unused = {} if options["loss"] == "pinball" else {"quantile": "without --loss pinball"}
     common.refuse_unused(unused)
@@ -56,9 +58,11 @@ def aggregate_command(**options: Any) -> None:
     out = common.out_directory(options["out"], _FILES, overwrite)
     if state:
         common.require_writable("--state", state.parent)
+        if state.resolve() in [(out / name).resolve() for name in (*_FILES, RECORD)]:
+            raise click.UsageError("--state names one of the files that go to --out")
     history = _read(options)
     if state and state.exists():
-        history, remark = stored.merged(stored.load(state), history)
+        history, remark = merged(stored.load(state), history)
         click.echo(f"{state.name}: {remark}\n")
     with jax.enable_x64(options["float64"]):
         mix = oco.aggregate(
@@ -84,9 +88,10 @@ def _continues(out: Path | None, state: Path | None) -> bool:
     """Whether `out` holds an earlier day of this same run, all of which will be written again."""
     if not (out and state and state.exists() and (out / RECORD).exists()):
         return False
-    return json.loads((out / RECORD).read_bytes()).get("notes", {}).get("state") == str(
-        state.resolve()
-    )
+    match json.loads((out / RECORD).read_bytes()):
+        case {"notes": {"state": earlier}}:
+            return earlier == str(state.resolve())
+    return False
 
 
 def _read(options: dict[str, Any]) -> "History":
@@ -133,12 +138,30 @@ def _summary(mix: oco.Mixture, history: "History") -> str:
         lines.append(
             f"\nLinearised regret over {known.sum():,} rows: {mix.regret:.6g} <= {mix.bound:.6g}"
         )
+        lines += _outliers(mix, history)
     if pending := np.flatnonzero(~known)[-_MOST_PRINTED:].tolist():
         lines.append("\nThe last forecasts without a target:")
     for row in pending:
-        label = " ".join(history.labels.iloc[row]) or f"row {row + 1}"
-        lines.append(f"  {label}: {mix.predictions[row]:.7g}")
+        lines.append(f"  {_label(history, row)}: {mix.predictions[row]:.7g}")
     return "\n".join(lines)
+
+
+def _label(history: "History", row: int) -> str:
+    return " ".join(history.labels.iloc[row]).strip() or f"row {row + 1}"
+
+
+def _outliers(mix: oco.Mixture, history: "History") -> list[str]:
+    """A learner that fits itself to the errors' scale is slowed for good by one wild cell."""
+    worst = np.nan_to_num(np.fmax.reduce(np.abs(mix.forecasts - mix.target[:, None]), 1))
+    row = int(worst.argmax())
+    if not worst.any() or worst[row] < _WILD * (
+        usual := np.quantile(worst[worst > 0], 0.9, method="lower")
+    ):
+        return []
+    return [
+        f"\nCheck {_label(history, row)}: an error there is {worst[row] / usual:,.0f} times the "
+        "usual, and sways all later weights. If a cell is wrong, correct it."
+    ]
 
 
 def _writers(mix: oco.Mixture, history: "History", wide: bool) -> dict[str, Any]:

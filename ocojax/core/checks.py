@@ -55,6 +55,10 @@ def positive(name: str, value: Any) -> Numeric:
     return scalar(name, value, "positive and finite", lambda x: x > 0)
 
 
+def chance(name: str, value: Any) -> Numeric:
+    return scalar(name, value, "in (0, 1)", lambda x: (x > 0) & (x < 1))
+
+
 def exponent(value: Any) -> Numeric:
     return scalar("q", value, "in (1, 2]", lambda q: (q > 1) & (q <= 2))
 
@@ -121,6 +125,28 @@ def rows(name: str, value: Any) -> jax.Array:
     if not is_traced(array):
         stored = np.asarray(array)
         require(name, np.asarray(value), np.isfinite(stored), f"finite in {array.dtype}")
+    return array
+
+
+def matrix(name: str, value: Any) -> jax.Array:
+    array = rows(name, value)
+    if array.ndim != 2:
+        raise ValueError(f"{name} must be a matrix, got shape {array.shape}")
+    return array
+
+
+def targets(value: Any, count: int | Shape, signs: bool, name: str = "y") -> Any:
+    """One finite number for each example; with `signs`, each is -1 or +1."""
+    array: Any = jnp.asarray(value) if is_traced(value) else real_array(name, value)
+    if array.shape != shape(count):
+        raise ValueError(
+            f"{name} must have shape {shape(count)} to match the examples, got {array.shape}"
+        )
+    valid = (array == 1) | (array == -1) if signs else abs(array) < np.inf
+    if is_traced(array):
+        return jnp.where(valid, array, jnp.nan)
+    requirement = "-1 or +1 (2 * y - 1 turns 0 and 1 into those)" if signs else "finite"
+    require(name, np.asarray(array), np.asarray(valid), requirement)
     return array
 
 

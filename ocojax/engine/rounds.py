@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from ocojax.adversaries import Adversary
 from ocojax.core import blocks
 from ocojax.core.fences import sum_of
 from ocojax.core.module import PyTree
 from ocojax.core.norms import inner
-from ocojax.core.small_loops import small_scan
+from ocojax.core.small_loops import scan_in_one_kernel
 from ocojax.core.subgradients import value_and_subgradient
 from ocojax.engine.game import Game
 from ocojax.engine.ledger import Ledger
@@ -119,7 +119,8 @@ def _in_turn(game: Game, state: State, rows: PyTree, count: Array, size: int) ->
         )
         return players, (decision, gradient, value, rival)
 
-    (learned, memory), (decisions, gradients, losses, rivals) = small_scan(
+    scan = scan_in_one_kernel if getattr(learner, "in_one_kernel", False) else lax.scan
+    (learned, memory), (decisions, gradients, losses, rivals) = scan(
         play_round, (state.learner, state.memory), (rows, jnp.arange(size) < count)
     )
     gradients = blocks.played(gradients, count, 0)

@@ -5,6 +5,7 @@ try:
 except ImportError as error:
     raise ImportError("ocojax.estimators needs scikit-learn: install the sklearn extra") from error
 
+from ocojax.estimators.boosting import BoostingClassifier
 from ocojax.estimators.linear import MirrorDescentClassifier, MirrorDescentRegressor
 
-__all__ = ["MirrorDescentClassifier", "MirrorDescentRegressor"]
+__all__ = ["BoostingClassifier", "MirrorDescentClassifier", "MirrorDescentRegressor"]

@@ -16,7 +16,8 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ocojax.core import checks
-from ocojax.optim import NotConvergedWarning, minimize
+from ocojax.core.convergence import NotConvergedWarning
+from ocojax.optim import minimize
 from ocojax.optim.finite_sum import inputs, streaming
 from ocojax.regularizers import Euclidean, Regularizer
 from ocojax.regularizers.base import require_regularizer

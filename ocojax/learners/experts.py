@@ -176,7 +176,7 @@ class FixedShare(ExpertLearner):
     def __post_init__(self) -> None:
         self._store(sigma=checks.positive("sigma", self.sigma))
         if self.share is not None:
-            share = checks.scalar("share", self.share, "in (0, 1)", lambda a: (a > 0) & (a < 1))
+            share = checks.chance("share", self.share)
             self._store(share=share)
 
     @property

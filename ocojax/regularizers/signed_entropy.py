@@ -80,4 +80,6 @@ def _newton_step(k: Array, operands: tuple[Array, Array]) -> Array:
     """Towards sum sqrt(u^2 + k^2) = 1, which is convex in k. The sum of |u| is taken out first."""
     u, slack = operands
     lengths = jnp.sqrt(u * u + k * k)
-    return (slack - jnp.sum(k * k / (lengths + jnp.abs(u)))) / jnp.sum(k / lengths)
+    step = (slack - jnp.sum(k * k / (lengths + jnp.abs(u)))) / jnp.sum(k / lengths)
+    # Where most entries are zero the sum is nearly linear, and a whole step could round past 0.
+    return jnp.maximum(step, -0.999 * k)

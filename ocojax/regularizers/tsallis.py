@@ -61,7 +61,7 @@ class Tsallis(_PowerLaw):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        alpha = checks.scalar("alpha", self.alpha, "in (0, 1)", lambda a: (a > 0) & (a < 1))
+        alpha = checks.chance("alpha", self.alpha)
         self._store(alpha=alpha)
 
     @property

@@ -19,9 +19,9 @@ def read_frame(frame: pd.DataFrame, gaps: bool, data: Sequence[str] = ()) -> tup
         cause = str(error).split(": list the columns")[0].split("; pass --")[0]
         hint = "" if cause == str(error) else "; make it the index, or pass an array of numbers"
         raise ValueError(cause + hint) from None
-    column, candidates = times.readings(
-        pd.concat([frame.index.to_frame(index=False), table.labels], axis=1)
-    )
-    if column is not None and not times.rising(candidates):
+    labels = pd.concat([frame.index.to_frame(index=False), table.labels], axis=1)
+    # An index of plain numbers tells only how the rows were once arranged.
+    labels = labels.iloc[:, int(frame.index.dtype.kind in "iu" and frame.index.name is None) :]
+    if times.time_order(labels, table.where) is not None:
         raise ValueError("the rows are not in order of date: sort them, oldest first")
     return table, frame.columns[[str(name) in table.names for name in frame]]

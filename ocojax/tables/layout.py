@@ -7,13 +7,49 @@ import numpy as np
 _MISSING = re.compile(r"|[-+]?(nan|inf|infinity)|#?n/?a|null|none|-|#.*[!?]", re.IGNORECASE)
 _GAP = re.compile(r"|nan|#?n/?a|<na>|null|none|-", re.IGNORECASE)
 _MONEY = re.compile("[$\N{EURO SIGN}\N{POUND SIGN}\N{YEN SIGN}]")
+_AMOUNT = re.compile(r"[^\d:]{0,4}(-?\d[\d,]*(?:\.\d+)?)[^\d:]{0,5}")
+_DATE_NAME = re.compile(
+    r"ds|(.*[\W_])?(date|datum|fecha|datetime|timestamp)([\W_].*)?", re.IGNORECASE
+)
 _LABEL = re.compile(
     r"|unnamed: \d+|#|no\.?|id|index"
-    r"|(.*[\W_])?(date|datum|fecha|datetime|timestamp|time)([\W_].*)?"
+    rf"|{_DATE_NAME.pattern}|(.*[\W_])?time([\W_].*)?"
     r"|(round|row|step|epoch|iter|iteration|period|year|quarter|month|week|day|hour|minute)s?",
     re.IGNORECASE,
 )
 _LETTERS = ("t", "n", "i")  # They name a counter, or one expert among a, b, c, ...
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+
+
+def names_a_date(name: str) -> bool:
+    return bool(_DATE_NAME.fullmatch(_words(name)))
+
+
+def packed_dates(values: np.ndarray) -> bool:
+    """Whether numbers are dates such as 20240131."""
+    years, months, days = values // 10_000, values // 100 % 100, values % 100
+    valid = (
+        (values % 1 == 0)
+        & (abs(years - 2000) <= 150)
+        & (abs(months - 6.5) < 6)
+        & (abs(days - 16) < 16)
+    )
+    return bool(valid.all() and np.ptp(years) <= len(values))
+
+
+def _amounts(texts: np.ndarray) -> bool:
+    """Whether text is numbers with a currency or a unit, and not a count such as "week 3"."""
+    found = [_AMOUNT.fullmatch(text) for text in texts if text]
+    if not all(found):
+        return False
+    digits = [match[1] for match in found if match]
+    return (
+        not all(map(str.isdigit, digits))
+        or len(set(np.sign(np.diff(list(map(int, digits))))) - {0}) > 1
+    )
 
 
 def _has_digit(cell: str) -> bool:
@@ -89,7 +125,7 @@ def label_columns(
     whole = (values == np.round(values)).all(0)
     ordered = ((steps >= 0).all(0) | (steps <= 0).all(0)) & (steps != 0).any(0)
     counting = whole & ((steps > 0).all(0) | (steps < 0).all(0))
-    is_label = np.zeros(len(names), bool)
+    is_label, empty = np.zeros(len(names), bool), np.isnan(values).all(0) & (cells == "").all(0)
     # Decimal years, or dates as fractions of a day.
     evenly = (
         ordered & (np.ptp(steps, axis=0) <= 0.2 * np.abs(steps).max(0))
@@ -99,17 +135,34 @@ def label_columns(
     for column, name in enumerate(names):
         if column in data:
             continue
-        leading, texts = is_label[:column].all(), cells[:, column]
+        leading, texts = (is_label | empty)[:column].all(), cells[:, column]
         text = np.isnan(values[:, column]).all() and not all(map(_MISSING.fullmatch, texts))
-        named = bool(_LABEL.fullmatch(name)) and (name != "" or column == 0)
+        named = bool(_LABEL.fullmatch(_words(name))) and (name != "" or column == 0)
         if text:
             remarks = not any(map(_has_digit, texts))
-            is_label[column] = named or remarks or (leading and not _MONEY.search(texts[0]))
-        elif named or (name.lower() in _LETTERS and ordered[column]):
-            is_label[column] = whole[column] or ordered[column] or rows == 1
+            is_label[column] = (
+                named
+                or remarks
+                or (leading and not _MONEY.search(texts[0]) and not _amounts(texts))
+            )
+        elif (
+            whole[column]
+            and packed_dates(values[:, column])
+            and (named or leading or ordered[column])
+        ):
+            is_label[column] = True
+        elif named or (
+            name.lower() in _LETTERS and ordered[column] and (whole[column] or name.islower())
+        ):
+            # Hours and days come round again, but stay small.
+            cyclic = whole[column] and (
+                np.abs(values[:, column]).max() <= 366 or not np.ptp(values[:, column])
+            )
+            is_label[column] = cyclic or ordered[column] or rows == 1
         by_ones = rows > 2 and (steps[:, column] == 1).all()
         counts = counting[column] and (rows > 10 or (leading and (rows > 4 or by_ones)))
-        counts |= leading and evenly[column]
+        serial = whole[column] and ordered[column] and rows > 4
+        counts |= leading and (evenly[column] or serial) and values[:, column].min() > 1000
         if not is_label[column] and (counts or (named and not np.isnan(values[:, column]).any())):
             raise ValueError(
                 f"column {name!r} may be a date or a row number: list the columns that are not "

@@ -5,10 +5,6 @@ from jax import Array
 from ocojax.core.module import Module
 
 
-class NotConvergedWarning(UserWarning):
-    """`minimize` stopped with a gap above its tolerance. The gap that it returns is still true."""
-
-
 class Fit(Module):
     """A certified minimiser. For a path of sigmas, every field has that axis first.
 

@@ -101,20 +101,13 @@ def _targets(loss: str, y: Any, classes: int | None) -> Any:
         valid, requirement = (y % 1 == 0) & (y >= 0) & (y < limit), f"class numbers below {limit}"
     elif y.ndim > 2:
         raise ValueError(f"y must have shape [examples] or [examples, outputs], got {y.shape}")
-    elif loss in ("logistic", "hinge"):
-        valid, requirement = (
-            (y == 1) | (y == -1),
-            f"-1 or +1 for the {loss} loss (2 * y - 1 turns 0 and 1 into those)",
-        )
     else:
-        return y
+        return checks.targets(y, y.shape, signs=loss in ("logistic", "hinge"))
     if is_traced(y):
         y = jnp.where(valid, y, jnp.nan)
     else:
         y = np.asarray(y)
         checks.require("y", y, np.asarray(valid), requirement)
-    if loss != "multinomial":
-        return y
     return (y[:, None] == np.arange(classes or max(int(y.max()) + 1, 2))[None]) + 0 * y[:, None]
 
 

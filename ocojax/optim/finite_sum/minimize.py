@@ -1,6 +1,6 @@
 """`minimize`: check the arguments, choose a method, and say if the tolerance was missed."""
 
-import warnings
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -10,11 +10,12 @@ import numpy as np
 from jax import Array
 
 from ocojax.core import checks
-from ocojax.core.module import Numeric, Shape, brief, cast, is_traced, working_dtype
+from ocojax.core.convergence import warn_unless
+from ocojax.core.module import Numeric, Shape, cast, is_traced, working_dtype
 from ocojax.optim.finite_sum import batch, inputs, stochastic
 from ocojax.optim.finite_sum.accelerated import MirrorSteps, ProximalSteps
 from ocojax.optim.finite_sum.conjugate_gradients import ConjugateGradients
-from ocojax.optim.finite_sum.fit import Fit, NotConvergedWarning
+from ocojax.optim.finite_sum.fit import Fit
 from ocojax.optim.finite_sum.oracles import AnyLoss, LinearModel, Oracle
 from ocojax.optim.finite_sum.problem import Problem
 from ocojax.regularizers import Regularizer
@@ -66,7 +67,7 @@ def minimize(
         max_steps: By default 20,000; for "smd", 100,000 or 20 passes, whichever is more.
         batch_size: The examples in a step of "smd"; by default 32.
         key: For the draws of "smd"; by default `jax.random.key(0)`.
-        shape: Of w, where `loss` is a function; by default that of a row of X.
+        shape: Of w; by default that of a row of X. With a named loss it only reshapes.
         classes: How many there are; by default, one more than the largest in y.
 
     >>> from ocojax import Euclidean
@@ -79,7 +80,6 @@ def minimize(
         raise ValueError(f"method must be 'auto' or 'smd', got {method!r}")
     unused: dict[str, dict[str, Any]] = {
         "method='smd'": {} if method == "smd" else {"batch_size": batch_size},
-        "a loss that is a function": {} if callable(loss) else {"shape": shape},
         "the multinomial loss": {} if loss == "multinomial" else {"classes": classes},
     }
     for purpose, arguments in unused.items():
@@ -109,6 +109,10 @@ def minimize(
         problem, outputs = inputs.make_problem(loss, X, y, sample_weight, intercept, classes)
         if intercept and loss == "multinomial":
             inputs.require_every_class(problem)
+        if shape is not None:
+            if math.prod(checks.shape(shape)) != math.prod(problem.shape):
+                raise ValueError(f"shape must have the entries of {problem.shape}, got {shape}")
+            problem = problem.replace(shape=checks.shape(shape))
         oracle = LinearModel.of(problem, f, size)
     try:
         f.check_shape(oracle.shape)
@@ -122,8 +126,10 @@ def minimize(
     else:
         fit = batch.solve(_method(problem, f), problem, path, tolerance, steps)
     fit = fit.replace(intercept=fit.intercept.reshape(*fit.gap.shape, *outputs))
-    if not is_traced(fit.gap):
-        _report(fit, X, tol, int(steps))
+    if not is_traced(fit.gap) and not np.isfinite(fit.gap).all():
+        inputs.require_finite("X", X, dtype)
+        raise ValueError(f"the loss or its gradient is not finite in {dtype}: rescale X and y")
+    warn_unless(fit.converged, lambda: _shortfall(fit, tol, int(steps)))
     return fit
 
 
@@ -145,18 +151,13 @@ def _method(problem: Problem, f: Regularizer) -> batch.Method:
     return MirrorSteps()
 
 
-def _report(fit: Fit, X: Any, tol: float, max_steps: int) -> None:
-    gaps, dtype = np.asarray(fit.gap), fit.gap.dtype
-    if not np.isfinite(gaps).all():
-        inputs.require_finite("X", X, dtype)
-        raise ValueError(f"the loss or its gradient is not finite in {dtype}: rescale X and y")
-    missed = ~np.asarray(fit.converged)
-    if missed.any():
-        if (np.asarray(fit.steps)[missed] >= max_steps).any():
-            cause = (
-                f"it ran out of steps: raise max_steps from {max_steps:,}, or scale the features"
-            )
-        else:
-            cause = f"{dtype} cannot prove less here: raise tol, rescale the data, or use float64"
-        message = f"minimize stopped at a gap of {brief(gaps.max())}, above tol={tol}; {cause}"
-        warnings.warn(message, NotConvergedWarning, stacklevel=3)
+def _shortfall(fit: Fit, tol: float, max_steps: int) -> str:
+    if (np.asarray(fit.steps)[~np.asarray(fit.converged)] >= max_steps).any():
+        cause = f"it ran out of steps: raise max_steps from {max_steps:,}, or scale the features"
+    else:
+        cause = (
+            f"{fit.gap.dtype} cannot prove less here: raise tol, rescale the data, or use float64"
+        )
+    return (
+        f"minimize stopped at a gap of {np.max(np.asarray(fit.gap)):.3g}, above tol={tol}; {cause}"
+    )

@@ -98,7 +98,7 @@ class LinearModel(Oracle):
     @classmethod
     def of(cls, problem: Problem, f: Regularizer, batch_size: int) -> "LinearModel":
         design, interval = problem.design, 0
-        if isinstance(design, Sparse) and splits_by_row(f):
+        if isinstance(design, Sparse) and splits_by_row(f) and problem.rows_are_features:
             # Forming w then costs about as much as the steps between.
             interval = int(design.features / (batch_size * design.row_size))
             interval = min(interval, max(len(problem.shares) // (8 * batch_size), 4))
