@@ -1,4 +1,4 @@
-"""Against a path that jumps, group FTRL's regret grows about as sqrt(n); a fixed decision's, as n."""
+"""Against a path that jumps, group FTRL's regret grows as sqrt(n); a fixed decision's, as n."""
 
 import jax.numpy as jnp
 import numpy as np

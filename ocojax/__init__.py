@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ocojax import adversaries
-from ocojax.adversaries import Adversary, LinearLosses, Losses
+from ocojax.adversaries import Adversary, LinearLosses, Losses, StreamedLosses
 from ocojax.apps import (
     Mixture,
     Portfolio,
@@ -139,6 +139,7 @@ __all__ = [
     "SignedEntropy",
     "Simplex",
     "Spectral",
+    "StreamedLosses",
     "StronglyConvexFTRL",
     "Support",
     "Tsallis",

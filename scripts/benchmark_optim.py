@@ -10,35 +10,17 @@ tolerances at which its true excess is under 1e-4. The fastest one is the peer.
 import sys
 import warnings
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 import scipy.sparse
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.svm import LinearSVC
-from timing import cold, header, microseconds, milliseconds, row, seconds
+from timing import cold, header, microseconds, milliseconds, row, seconds, training_step
 
 import ocojax as oco
 
 SIGMA, TOL = 1e-4, 1e-4
-
-
-def training_step(optimizer, params, grads, after=lambda params: params):
-    """A function that takes one more compiled step in place, and gives the parameters."""
-
-    def step(params, state, grads):
-        updates, state = optimizer.update(grads, state, params)
-        return after(optax.apply_updates(params, updates)), state
-
-    step = jax.jit(step, donate_argnums=(0, 1))
-    carry = [jax.tree.map(jnp.copy, params), optimizer.init(params)]
-
-    def call():
-        carry[:] = step(*carry, grads)
-        return carry[0]
-
-    return call
 
 
 def steps():

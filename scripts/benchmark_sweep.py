@@ -12,13 +12,13 @@ import multiprocessing
 import os
 import resource
 import sys
-import time
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import peers
+from timing import seconds
 
 import ocojax as oco
 
@@ -81,12 +81,6 @@ def check_agreement(case, answers):
     drift = np.finfo(np.float32).eps * case.rounds**1.5 / 2
     for name, theirs in answers.items():
         np.testing.assert_allclose(theirs, ours, 1e-4, drift, err_msg=f"{name} on {case}")
-
-
-def seconds(function):
-    start = time.perf_counter()
-    np.asarray(function())
-    return time.perf_counter() - start
 
 
 def warm_times(case, repeats, only=None):

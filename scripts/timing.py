@@ -6,7 +6,9 @@ import time
 import timeit
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+import optax
 
 
 def microseconds(*calls):
@@ -51,3 +53,20 @@ def header(*names):
 
 def row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def training_step(optimizer, params, grads, after=lambda params: params):
+    """A function that takes one more compiled step in place, and gives the parameters."""
+
+    def step(params, state, grads):
+        updates, state = optimizer.update(grads, state, params)
+        return after(optax.apply_updates(params, updates)), state
+
+    step = jax.jit(step, donate_argnums=(0, 1))
+    carry = [jax.tree.map(jnp.copy, params), optimizer.init(params)]
+
+    def call():
+        carry[:] = step(*carry, grads)
+        return carry[0]
+
+    return call

@@ -11,7 +11,7 @@ from reference import GEOMETRIES
 
 import ocojax as oco
 from ocojax.adversaries import Attack, CoinFlips, GaussianNoise, LeaderTrap
-from ocojax.sweeps import runner
+from ocojax.sweeps import plan, runner
 
 pytestmark = pytest.mark.optimized
 
@@ -26,7 +26,7 @@ def draws(adversary, seed, rounds):
 @pytest.mark.parametrize("cramped", [False, True])
 def test_every_entry_is_its_own_run_however_the_grid_is_tiled(cramped, monkeypatch):
     if cramped:
-        monkeypatch.setattr(runner, "_TILE_ENTRIES", 3000)
+        monkeypatch.setattr(plan, "_TILE_ENTRIES", 3000)
         monkeypatch.setattr(runner, "_CHUNK_ROUNDS", 1)
     opponents = [CoinFlips(5), oco.LinearLosses(LOSSES)]
     sigmas, seeds, horizons = [0.3, 1, 2, 5, 9], [7, 0, 3], [500, 9, 130]

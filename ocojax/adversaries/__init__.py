@@ -4,6 +4,7 @@ from ocojax.adversaries.base import Adversary
 from ocojax.adversaries.hostile import Attack, LeaderTrap
 from ocojax.adversaries.noise import BetterExpert, CoinFlips, GaussianNoise, SwitchingExpert
 from ocojax.adversaries.stored import BitPrediction, ExpertAdvice, LinearLosses, Losses
+from ocojax.adversaries.streamed import StreamedLosses
 
 __all__ = [
     "Adversary",
@@ -16,5 +17,6 @@ __all__ = [
     "LeaderTrap",
     "LinearLosses",
     "Losses",
+    "StreamedLosses",
     "SwitchingExpert",
 ]

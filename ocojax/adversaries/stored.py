@@ -1,7 +1,7 @@
 """Stored data, as adversaries that ignore the learner."""
 
-from collections.abc import Callable
-from typing import ClassVar
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from ocojax.adversaries.base import Adversary, largest_norm
+from ocojax.adversaries.streamed import LARGEST_LOADED, StreamedLosses
 from ocojax.core import checks
 from ocojax.core.contexts import Hint
 from ocojax.core.module import Numeric, PyTree, Shape, is_traced, static, working_dtype
@@ -40,7 +41,8 @@ class LinearLosses(_Stored):
     """The losses l_t(w) = <array[t], w>, for an array of shape [rounds, *shape].
 
     The best fixed decision has a closed form, so the regret is exact. Row t of `hints` is shown
-    before round t, for an optimistic learner.
+    before round t, for an optimistic learner. A memory-mapped array of over 128 MiB, or an iterator
+    of chunks, gives `StreamedLosses` instead.
 
     >>> import ocojax as oco
     >>> run = oco.play(oco.FTRL(oco.Entropy()), LinearLosses([[0, 1], [0, 1]]))
@@ -50,6 +52,12 @@ class LinearLosses(_Stored):
 
     array: Numeric
     hints: Numeric | None = None
+
+    def __new__(cls, array: Any = None, hints: Any = None, *_: Any, **__: Any) -> Any:
+        mapped = isinstance(array, np.memmap) and array.nbytes > LARGEST_LOADED
+        if cls is LinearLosses and hints is None and (mapped or isinstance(array, Iterator)):
+            return StreamedLosses(array)
+        return super().__new__(cls)
 
     def __post_init__(self) -> None:
         self._store(array=checks.rows("losses", self.array))

@@ -105,8 +105,8 @@ def _boost(
     splittable = cuts.any(1)
 
     def best_split(weights: Array) -> tuple[Array, ...]:
-        masses = jnp.zeros(BINS * classes * features).at[cells]
-        masses = masses.add(
+        slots = jnp.zeros(BINS * classes * features).at[cells]
+        masses = slots.add(
             weights[:, None], mode="promise_in_bounds", wrap_negative_indices=False
         ).reshape(BINS, classes, features)
         ends = _running(masses)

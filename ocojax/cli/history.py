@@ -5,16 +5,13 @@ the stored format owes nothing to any learner's insides.
 """
 
 import json
-import os
-import tempfile
-import zipfile
-import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ocojax.report.saving import UNREADABLE, write_atomically
 from ocojax.tables import times
 
 FORMAT = "ocojax aggregate state"
@@ -46,19 +43,19 @@ def load(path: Path) -> History:
             about = json.loads(stored["about"].tobytes())
             if about["format"] != FORMAT:
                 raise KeyError("format")
-            if about["format_version"] > FORMAT_VERSION:
-                raise NotImplementedError(about["format_version"])
-            values, ticks = stored["values"], stored["times"]
-            labels = pd.DataFrame(about["labels"], range(len(values)), about["label_names"])
-            return History(
-                about["settings"], about["names"], values, labels, about["date_column"], ticks
-            )
-    except NotImplementedError as error:
-        raise ValueError(f"{path} has format version {error}, so it needs a newer ocojax") from None
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
+            if about["format_version"] <= FORMAT_VERSION:
+                values, ticks = stored["values"], stored["times"]
+                labels = pd.DataFrame(about["labels"], range(len(values)), about["label_names"])
+                return History(
+                    about["settings"], about["names"], values, labels, about["date_column"], ticks
+                )
+    except UNREADABLE:
         raise ValueError(
             f"{path} is damaged, or is not a state of ocojax aggregate; it was left as it is"
         ) from None
+    raise ValueError(
+        f"{path} has format version {about['format_version']}, so it needs a newer ocojax"
+    )
 
 
 def save(history: History, path: Path) -> None:
@@ -71,14 +68,8 @@ def save(history: History, path: Path) -> None:
         "date_column": history.date_column,
         "labels": history.labels.to_numpy().tolist(),
     }
-    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        with Path(scratch, "state").open("wb") as file:
-            text = np.frombuffer(json.dumps(about).encode(), np.uint8)
-            np.savez(file, about=text, values=history.values, times=history.times)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            Path(scratch, "state").chmod(path.stat().st_mode)
-        Path(scratch, "state").replace(path)
+    text = np.frombuffer(json.dumps(about).encode(), np.uint8)
+    write_atomically(
+        path, lambda file: np.savez(file, about=text, values=history.values, times=history.times)
+    )

@@ -1,18 +1,20 @@
 """`ocojax sweep`."""
 
+import hashlib
 import itertools
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 import jax
-import numpy as np
 
 import ocojax as oco
 from ocojax.apps.aggregation import METHODS
 from ocojax.cli import options as common
 from ocojax.core import checks
+from ocojax.sweeps import checkpoint
 from ocojax.sweeps.grid import FILES
 
 _ADVERSARIES: dict[str, Callable[[int], oco.Adversary]] = {
@@ -41,6 +43,7 @@ _REGULARIZERS: dict[str, Callable[[float, float], oco.Regularizer]] = {
     "qnorm": lambda q, radius: oco.QNorm(q, radius=radius),
 }
 _LONGEST_DEFAULT_HORIZON = 100_000
+_OF_THE_MACHINE = ("memory", "save_every", "progress", "distributed")
 
 
 def _names(table: dict[str, Any], what: str) -> dict[str, Any]:
@@ -88,6 +91,16 @@ def _whole(text: str) -> int:
     type=common.FILE,
     help="A CSV, Parquet or .npy file with one round a row, played in place of adversaries.",
 )
+@click.option("--memory", type=float, help="The GB that runs in progress may take on each device.")
+@click.option(
+    "--save-every", default=10.0, help="Seconds between saves, from which the same command goes on."
+)
+@click.option(
+    "--progress/--no-progress",
+    default=None,
+    help="Whether to show a bar.  [default: on a terminal]",
+)
+@click.option("--distributed", is_flag=True, help="Join the other tasks of a Slurm or MPI job.")
 @common.reading_options
 @common.output_options
 def sweep_command(**options: Any) -> None:
@@ -96,7 +109,16 @@ def sweep_command(**options: Any) -> None:
 
     unused = _unused_options(options)
     common.refuse_unused(unused)
-    out = common.out_directory(options["out"], FILES, options["overwrite"])
+    if options["distributed"]:
+        jax.distributed.initialize()
+    # Without --out, the same command must find its progress again.
+    asked = common.repeating_command(options, {*unused, *_OF_THE_MACHINE})
+    saves = Path(f"ocojax-run-unfinished-{hashlib.sha256(asked.encode()).hexdigest()[:8]}")
+    saves = options["out"] / "checkpoint" if options["out"] else saves
+    overwrite = options["overwrite"] or bool(
+        options["out"] and (saves / checkpoint.MANIFEST).exists()
+    )
+    out = common.out_directory(options["out"], FILES, overwrite)
 
     with jax.enable_x64(options["float64"]):
         adversaries, notes = _adversaries(options)
@@ -109,10 +131,17 @@ def sweep_command(**options: Any) -> None:
             seeds=1 if options["losses"] else options["seeds"],
             rounds=options["rounds"],
             over={name: options[name] for name in ("q", "radius") if len(options[name]) > 1},
+            progress=options["progress"],
+            memory=None if options["memory"] is None else 1e9 * options["memory"],
+            checkpoint=saves,
+            save_every=options["save_every"],
         )
+    if jax.process_index():
+        return
     click.echo(format_summary(grid.summary()))
-    notes["command"] = common.repeating_command(options, unused)
-    grid.save(out, overwrite=options["overwrite"], notes=notes)
+    notes["command"] = common.repeating_command(options, {*unused, *_OF_THE_MACHINE})
+    grid.save(out, overwrite=overwrite, notes=notes)
+    checkpoint.discard(saves)
     click.echo(f"\nWrote results.csv, regret.png and run.json to {out}")
     if grid.failed.all():
         raise ValueError("every run went non-finite: rescale the losses, or pass --float64")
@@ -152,7 +181,7 @@ def _adversaries(options: dict[str, Any]) -> tuple[dict[str, oco.Adversary], dic
     if path is None:
         return {name: _ADVERSARIES[name](options["dim"]) for name in options["adversaries"]}, {}
     table = common.read(path, options)
-    losses = oco.LinearLosses(np.asarray(table.values, np.float64 if options["float64"] else None))
+    losses = oco.LinearLosses(table.values)
     return {path.stem: losses}, {"losses_sha256": common.digest(path)}
 
 

@@ -1,5 +1,7 @@
 """The minimum of a convex quadratic over any set that has a Euclidean projection."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -28,20 +30,19 @@ def quadratic_minimum(domain: Domain, hessian: Array, gradient: Array, start: Ar
     def slope(w: Array) -> Array:
         return domain.relative(gradient + bent(hessian, w - start), w)
 
-    def descended(w: Array) -> Array:
-        return w - slope(w) / stiffness
+    def newton(w: Array, safe: Array, along_face: Callable[[Array], Array]) -> Array:
+        # With J the projection's derivative, the step is safe - w + J s. The equations for s are
+        # symmetric; they are exact on a flat face, and to second order on a curved one.
+        def on_rows(matrix: Array) -> Array:
+            return jax.vmap(along_face)(matrix.reshape(-1, *w.shape)).reshape(eye.shape)
 
-    def improve(search: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
-        steps, w, safe, _ = search
-        face = jax.jacfwd(domain.project)(descended(w)).reshape(eye.shape)
-        # Multiplied by the step's own derivative, Newton's equations are symmetric.
-        carry = eye - hessian / stiffness
-        system = product(carry, eye - face + product(face, hessian) / stiffness)
-        factor = jnp.linalg.cholesky(system + precision * jnp.diag(jnp.diagonal(system))), True
-        newton = jax.scipy.linalg.cho_solve(factor, product(carry, (safe - w).ravel()))
+        system = eye - on_rows(eye - on_rows(hessian / stiffness).T)
+        factor = jnp.linalg.cholesky(system * (1 + precision * eye), symmetrize_input=False), True
+        wanted = along_face(safe - w - bent(hessian, safe - w) / stiffness)
+        further = along_face(jax.scipy.linalg.cho_solve(factor, wanted.ravel()).reshape(w.shape))
 
         def shorten(trial: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-            point = domain.project(w + trial[0] * newton.reshape(w.shape))
+            point = domain.project(safe + trial[0] * further)
             return trial[0] / 2, point, inner(slope((point + safe) / 2), point - safe) <= 0
 
         _, point, better = lax.while_loop(
@@ -49,9 +50,13 @@ def quadratic_minimum(domain: Domain, hessian: Array, gradient: Array, start: Ar
             shorten,
             (jnp.ones((), w.dtype), w, jnp.array(False)),
         )
-        w = jnp.where(better, point, safe)
-        safe = domain.project(descended(w))
-        return steps + 1, w, safe, jnp.max(jnp.abs(safe - w)) > precision * jnp.max(jnp.abs(w))
+        return jnp.where(better, point, safe)
 
-    first = jnp.int32(0), start, domain.project(descended(start)), jnp.any(gradient != 0)
-    return lax.while_loop(lambda search: search[3] & (search[0] < _STEPS), improve, first)[1]
+    def improve(search: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        steps, w, _ = search
+        safe, along_face = jax.linearize(domain.project, w - slope(w) / stiffness)
+        moves = (steps == 0) | (jnp.max(jnp.abs(safe - w)) > precision * jnp.max(jnp.abs(w)))
+        return steps + 1, lax.cond(moves, lambda: newton(w, safe, along_face), lambda: w), moves
+
+    first = jnp.int32(0), start, jnp.any(gradient != 0)
+    return lax.while_loop(lambda search: search[2] & (search[0] < _STEPS), improve, first)[1]

@@ -1,7 +1,7 @@
 """The parties to a run, checked against one another."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import jax.numpy as jnp
 from jax import Array
@@ -10,6 +10,7 @@ from ocojax.adversaries import Adversary
 from ocojax.core import checks
 from ocojax.core.module import Module, Numeric, cast, is_traced, static
 from ocojax.domains import Domain, Point, Simplex
+from ocojax.engine.paths import Path, PathName, choose
 from ocojax.learners import Learner
 from ocojax.solvers.switching import checked_switches
 
@@ -20,6 +21,7 @@ class Game(Module):
     learner: Learner
     adversary: Adversary
     comparators: Domain
+    path: Path = static()
     switches: int | None = static(default=None)
 
     @property
@@ -27,11 +29,6 @@ class Game(Module):
         if self.adversary.linear or isinstance(self.comparators, Point):
             return "exact"
         return "linearised" if self.adversary.adaptive or self.switches is not None else "certified"
-
-    @property
-    def plays_blocks(self) -> bool:
-        """Whether a whole block's gradients are known at once, and the learner can use that."""
-        return self.learner.plays_blocks and self.adversary.linear and not self.adversary.adaptive
 
     @property
     def zeros(self) -> Array:
@@ -49,6 +46,8 @@ def make_game(
     comparator: Numeric | None,
     radius: Numeric | None,
     switches: int | None = None,
+    path: PathName = "auto",
+    device: Any = None,
 ) -> Game:
     if not isinstance(learner, Learner):
         raise TypeError(f"learner must be a Learner, such as FTRL(Entropy()), got {learner!r}")
@@ -61,7 +60,15 @@ def make_game(
         if not isinstance(learner.domain, Simplex) or comparator is not None:
             raise ValueError("switches needs a learner on the simplex, and no comparator")
         switches = checked_switches(switches, math.prod(checks.shape(adversary.shape)))
-    return Game(learner, adversary, _comparators(learner, adversary, comparator, radius), switches)
+    # Whether a whole block's gradients are known at once, and the learner can use that.
+    blocks_possible = learner.plays_blocks and adversary.linear and not adversary.adaptive
+    return Game(
+        learner,
+        adversary,
+        _comparators(learner, adversary, comparator, radius),
+        choose(path, blocks_possible, device),
+        switches,
+    )
 
 
 def _comparators(

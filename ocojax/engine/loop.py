@@ -1,6 +1,5 @@
 """The one loop: blocks of rounds, with a reading at each checkpoint."""
 
-import math
 from typing import NamedTuple
 
 import jax
@@ -8,17 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ocojax.core import checks
 from ocojax.core.total import Total
 from ocojax.engine.game import Game
 from ocojax.engine.rounds import Block, State, play_block
-
-# A block's arrays should stay in a core's cache. But under 64 rounds, LLVM unrolls the loops over
-# them and vectorises across coordinates, which is several times slower.
-_BLOCK_ENTRIES = 2**15
-_ROUNDS_AT_ONCE = (64, 2048)
-_ROUNDS_IN_TURN = (32, 128)
-_LARGEST_BLOCK_ENTRIES = 2**22
 
 
 class Reading(NamedTuple):
@@ -43,19 +34,16 @@ class Progress(NamedTuple):
     diary: Diary | None
 
 
-def block_size(game: Game, checkpoints: np.ndarray) -> int:
-    """Rounds in a block: as many as the cache holds, but not far more than lie between readings."""
-    entries = math.prod(checks.shape(game.adversary.shape))
-    least, most = _ROUNDS_AT_ONCE if game.plays_blocks else _ROUNDS_IN_TURN
-    fitting = min(max(_BLOCK_ENTRIES // entries, least), most)
-    fitting = min(fitting, max(_LARGEST_BLOCK_ENTRIES // entries, 1))
-    mean_gap = -(-int(checkpoints[-1]) // len(checkpoints))
-    return min(1 << (fitting.bit_length() - 1), 1 << (mean_gap - 1).bit_length())
-
-
 def block_count(checkpoints: np.ndarray, size: int) -> int:
     """Blocks up to the last checkpoint, none of which runs past one."""
     return int(np.sum(-(-np.diff(checkpoints, prepend=0) // size)))
+
+
+def rounds_after(checkpoints: np.ndarray, size: int, blocks: int) -> int:
+    """The rounds that so many blocks play."""
+    gaps = np.diff(checkpoints.astype(np.int64), prepend=0)
+    counts = -(-gaps // size)
+    return int(np.clip((blocks - (np.cumsum(counts) - counts)) * size, 0, gaps).sum())
 
 
 def begin(game: Game, state: State, checkpoints: int, diary: Diary | None = None) -> Progress:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,15 +10,18 @@ import numpy as np
 from jax import Array
 
 from ocojax.adversaries import Adversary
+from ocojax.adversaries.streamed import StreamedLosses
 from ocojax.core import checks
 from ocojax.core.module import Numeric, PyTree, is_traced
 from ocojax.core.total import Total
 from ocojax.engine import loop
 from ocojax.engine.game import Game, make_game
 from ocojax.engine.ledger import Ledger
+from ocojax.engine.paths import PathName, block_size
 from ocojax.engine.regret import SOLVER_STEPS, settle
 from ocojax.engine.result import Curve, Result, Resumable
 from ocojax.engine.rounds import State
+from ocojax.engine.streaming import play_windows
 from ocojax.learners import Learner
 
 
@@ -34,6 +38,7 @@ def play(
     keep_decisions: bool = False,
     state: Resumable | None = None,
     solver_steps: int = SOLVER_STEPS,
+    path: PathName = "auto",
 ) -> Result:
     """Run a learner against an adversary, and return its regret beside its bound.
 
@@ -57,6 +62,8 @@ def play(
             for stored data means all rows from the first on. The state holds the key.
         solver_steps: The most steps spent on the comparator of losses that are not linear. More
             steps narrow `result.regret_interval`, which is valid for any number.
+        path: How rounds are evaluated; by default, as suits the device and the game. "blocks" and
+            "long-blocks" use prefix sums, and "rounds" and "unrolled" go one by one.
 
     >>> import ocojax as oco
     >>> learner, coins = oco.FTRL(oco.Entropy(sigma=8)), oco.adversaries.CoinFlips(dim=10)
@@ -64,20 +71,27 @@ def play(
     >>> bool(run.regret <= run.bound), run.curve.regret.shape
     (True, (2,))
     """
-    game = make_game(learner, adversary, comparator, radius, switches)
+    game = make_game(learner, adversary, comparator, radius, switches, path)
     key = None if key is None else checks.key(key)
     consistent: Array | bool = True
-    if state is not None:
+    streamed = isinstance(adversary, StreamedLosses)
+    if state is not None and not streamed:
         consistent = _check_resumable(game, state, key)
-    elif key is None and adversary.needs_key:
+    elif state is None and key is None and adversary.needs_key:
         raise ValueError(
             f"{type(adversary).__name__} draws random losses, so play needs a key: "
             "pass key=jax.random.key(0)"
         )
     rounds = _rounds_to_play(adversary, rounds, state)
     asked = None if checkpoints is None else checks.increasing("checkpoints", checkpoints, rounds)
+    if isinstance(adversary, StreamedLosses):
+        against: dict[str, Any] = {"comparator": comparator, "radius": radius, "switches": switches}
+        on_window = functools.partial(
+            play, learner, keep_decisions=keep_decisions, path=path, **against
+        )
+        return play_windows(on_window, adversary, rounds, asked, state)
     stops = np.array([rounds], np.int32) if asked is None else np.union1d(asked, np.int32(rounds))
-    size = loop.block_size(game, stops)
+    size = block_size(game, stops)
     result, first_fault = _play(
         game,
         key,

@@ -1,6 +1,7 @@
 """One block of rounds: who moves when, and what goes into the ledger."""
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -61,7 +62,7 @@ class _Moves(NamedTuple):
 def play_block(game: Game, state: State, count: Array, size: int) -> tuple[State, Block]:
     """Play the next `count` rounds, in arrays that have room for `size`."""
     rows = game.adversary.rows(state.key, state.rounds, size)
-    if game.plays_blocks:
+    if game.path.at_once:
         moves, axis = _at_once(game, state, rows, count), -1
     else:
         moves, axis = _in_turn(game, state, rows, count, size), 0
@@ -119,7 +120,9 @@ def _in_turn(game: Game, state: State, rows: PyTree, count: Array, size: int) ->
         )
         return players, (decision, gradient, value, rival)
 
-    scan = scan_in_one_kernel if getattr(learner, "in_one_kernel", False) else lax.scan
+    scan: Any = functools.partial(lax.scan, unroll=game.path.unroll)
+    if getattr(learner, "in_one_kernel", False):
+        scan = scan_in_one_kernel
     (learned, memory), (decisions, gradients, losses, rivals) = scan(
         play_round, (state.learner, state.memory), (rows, jnp.arange(size) < count)
     )

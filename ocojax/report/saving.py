@@ -3,20 +3,34 @@
 import hashlib
 import importlib.metadata
 import json
+import os
 import platform
 import tempfile
+import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import jax
 import numpy as np
 
+from ocojax.adversaries.streamed import Source
 from ocojax.core.module import Module
 from ocojax.version import __version__
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
+# What reading a damaged archive or record raises.
+UNREADABLE = (
+    ValueError,
+    KeyError,
+    TypeError,
+    EOFError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 _LONGEST_LISTED_ARRAY = 10_000
 
 
@@ -56,7 +70,7 @@ def save_run(
     with tempfile.TemporaryDirectory(dir=directory) as scratch:
         for name, write in writers.items():
             write(Path(scratch, name))
-        text = json.dumps(record, indent=2, default=_describe) + "\n"
+        text = json.dumps(record, indent=2, default=describe) + "\n"
         Path(scratch, RECORD).write_text(text, encoding="utf-8")
         check_free(directory, writers, overwrite)
         for name in (*writers, RECORD):
@@ -64,10 +78,28 @@ def save_run(
     return directory
 
 
-def _describe(value: Any) -> Any:
+def write_atomically(path: Path, write: Callable[[BinaryIO], Any]) -> None:
+    """After a crash or a full disk, the file is the old one or the new one, whole."""
+    path = path.resolve()
+    partial = path.with_name(path.name + ".partial")
+    try:
+        with partial.open("wb") as file:
+            if path.exists():
+                partial.chmod(path.stat().st_mode)
+            write(file)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def describe(value: Any) -> Any:
     """JSON for a setting. Stored data is identified by its hash, not copied."""
     if isinstance(value, Module):
         return {"type": type(value).__name__, **value.fields}
+    if isinstance(value, Source):
+        return value.describe()
     if isinstance(value, np.ndarray | np.generic | jax.Array):
         array = np.asarray(value)
         if array.size <= _LONGEST_LISTED_ARRAY:

@@ -14,6 +14,7 @@ from ocojax.learners import Learner
 
 TUNED = "tuned"
 MAX_RUNS = 50_000_000
+_BYTES_PER_RUN = 34  # Five figures, as the tiles return them and as the grid holds them.
 M = TypeVar("M", bound=Module)
 
 
@@ -107,9 +108,20 @@ def sigmas(given: Any) -> list[float | str]:
     return [value if value == TUNED else float(value) for value in values]
 
 
+def check_size(entries: int) -> None:
+    if entries > MAX_RUNS:
+        raise ValueError(
+            f"the grid has {entries:,} entries, whose results alone need "
+            f"{entries * _BYTES_PER_RUN / 1e9:,.1f} GB, and the limit is {MAX_RUNS:,}: "
+            "ask for fewer seeds, sigmas or horizons, or split the seeds among several sweeps"
+        )
+
+
 def seeds(given: int | Sequence[int]) -> list[int]:
     if np.ndim(given) == 0:
-        return list(range(checks.integer("seeds", given, most=MAX_RUNS)))
+        count = checks.integer("seeds", given, most=2**63)
+        check_size(count)
+        return list(range(count))
     return [checks.integer("each seed", seed, 0, 2**31 - 1) for seed in _listed("seeds", given)]
 
 

@@ -92,11 +92,10 @@ class Grid:
             lambda path: write_csv(self.to_frame(), path),
             lambda path: self.plot().savefig(path),
         )
-        settings = {**self.settings, "dtype": str(self.regret.dtype)}
         return save_run(
             Path(directory),
             dict(zip(FILES, writers, strict=True)),
-            settings,
+            self.settings,
             notes or {},
             overwrite,
         )

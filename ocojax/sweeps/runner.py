@@ -1,72 +1,58 @@
-"""Cut batches of runs into tiles that fit a cache, and keep every core busy with them."""
+"""Play a sweep's tiles, returning to the host now and then to show progress and to save."""
 
-import itertools
-import math
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from ocojax.core import checks, threads
+from ocojax.adversaries.streamed import StreamedLosses
+from ocojax.core import threads
 from ocojax.engine import loop
 from ocojax.engine.game import Game
 from ocojax.engine.regret import Outcome
 from ocojax.sweeps import tiles
+from ocojax.sweeps.checkpoint import Checkpoint, Saved
+from ocojax.sweeps.plan import Batch, Job, workers
+from ocojax.sweeps.spread import Spread, as_first_host
 
-# Entries of a block over a tile's seeds, and over all its runs.
-_SEED_ENTRIES = 2**18
-_TILE_ENTRIES = 2**21
-# An accelerator wants few, large kernels.
-_ACCELERATOR_SCALE = 64
-# Entries played between returns to the host, where progress is shown and Ctrl-C is heard.
+# Entries played on one CPU between returns to the host, where Ctrl-C is heard too.
 _CHUNK_ENTRIES = 2**28
 _CHUNK_ROUNDS = 2**19
+_ACCELERATOR_SPEED = 64
+_FINISHED = -1
 
 
-class Batch(NamedTuple):
-    """One game, for every seed and sigma, read at increasing horizons."""
-
-    game: Game
-    seeds: np.ndarray
-    sigmas: np.ndarray
-    horizons: np.ndarray
-    block_size: int
-
-    @property
-    def rounds(self) -> int:
-        return len(self.seeds) * len(self.sigmas) * int(self.horizons[-1])
+class Setting(NamedTuple):
+    devices: Sequence[Any]
+    solver_steps: int
+    checkpoint: Checkpoint | None
+    advanced: Callable[..., Any]  # It is told of the rounds played, and of those played before.
 
 
-class _Job(NamedTuple):
-    batch: Batch
-    outcome: Outcome  # The whole batch's arrays, of which this job fills a part.
-    seeds: range
-    sigmas: range
-
-
-def run(batches: list[Batch], solver_steps: int, advanced: Callable[[int], Any]) -> list[Outcome]:
-    """Each batch's outcome as [seed, sigma, horizon]. `advanced` is told of rounds played."""
-    device = jax.default_device.value
-    on_cpu = getattr(device, "platform", device or jax.default_backend()) == "cpu"
-    # XLA runs a program's small kernels on one core, so each core gets a program of its own.
-    workers = threads.cores() if on_cpu else 1
+def run(batches: list[Batch], jobs: list[Job], setting: Setting) -> list[Outcome]:
+    """Each batch's outcome as [seed, sigma, horizon]."""
     outcomes = [_empty_outcome(batch) for batch in batches]
-    jobs = [
-        job
-        for batch, outcome in zip(batches, outcomes, strict=True)
-        for job in _jobs(batch, outcome, -(-workers // len(batches)), on_cpu)
-    ]
     x64, stop = jax.enable_x64.value, threading.Event()
+    local = next(
+        device for device in setting.devices if device.process_index == jax.process_index()
+    )
 
-    def work(job: _Job) -> None:
+    def work(index: int, job: Job) -> None:
         # JAX keeps these settings per thread.
-        with jax.enable_x64(x64), jax.default_device(device):
-            _run_job(job, solver_steps, advanced, stop)
+        with jax.enable_x64(x64), jax.default_device(local):
+            figures = _figures(index, job, batches[job.batch], setting, stop)
+        for whole, part in zip(outcomes[job.batch], figures, strict=False):
+            kept = whole[job.first_seed :, job.first_sigma :][: job.seeds, : job.sigmas]
+            kept[...] = part[: kept.shape[0], : kept.shape[1]]
 
-    futures = [threads.pool(workers).submit(work, job) for job in jobs]
+    futures = [
+        threads.pool(workers(setting.devices), "tiles").submit(work, *job)
+        for job in enumerate(jobs)
+    ]
     try:
         for finished in wait(futures, return_when=FIRST_EXCEPTION).done:
             finished.result()
@@ -82,55 +68,76 @@ def _empty_outcome(batch: Batch) -> Outcome:
     return Outcome._make([*figures, np.empty(shape, bool)])
 
 
-def _entries(game: Game) -> int:
-    return math.prod(checks.shape(game.adversary.shape))
+def _figures(
+    index: int, job: Job, batch: Batch, setting: Setting, stop: threading.Event
+) -> Sequence[np.ndarray]:
+    """A tile's outcome; nothing if it was stopped."""
+    checkpoint, horizons, size = setting.checkpoint, batch.horizons, job.block_size
+    seeds = batch.seeds.take(job.first_seed + np.arange(job.seeds), mode="clip")
+    sigmas = batch.sigmas.take(job.first_sigma + np.arange(job.sigmas), mode="clip")
+    runs = min(job.seeds, len(batch.seeds) - job.first_seed) * min(
+        job.sigmas, len(batch.sigmas) - job.first_sigma
+    )
+    saved = checkpoint.load(index) if checkpoint else None
+    if saved and saved.blocks == _FINISHED:
+        setting.advanced(runs * int(horizons[-1]), earlier=True)
+        return saved.arrays
 
+    spread, blocks = (
+        Spread.of(setting.devices, job.seeds, job.sigmas),
+        loop.block_count(horizons, size),
+    )
+    speed = len(setting.devices) * (
+        1 if setting.devices[0].platform == "cpu" else _ACCELERATOR_SPEED
+    )
+    chunk = max(
+        1,
+        min(
+            speed * _CHUNK_ENTRIES // (job.seeds * job.sigmas * batch.entries),
+            speed * _CHUNK_ROUNDS,
+        )
+        // size,
+    )
+    losses = batch.game.adversary
+    if streamed := isinstance(losses, StreamedLosses):
+        chunk = max(1, min(chunk, losses.window_rounds // size))
 
-def _jobs(batch: Batch, outcome: Outcome, pieces: int, on_cpu: bool) -> list[_Job]:
-    """Tiles of one shape, in a multiple of `pieces` where the batch is large enough."""
-    seeds, sigmas = len(batch.seeds), len(batch.sigmas)
-    block = batch.block_size * _entries(batch.game) / (1 if on_cpu else _ACCELERATOR_SCALE)
-    sigma_tiles = math.ceil(sigmas / max(1, _TILE_ENTRIES // block))
-    per_seed = block * math.ceil(sigmas / sigma_tiles)
-    seed_tiles = math.ceil(seeds / max(1, min(_SEED_ENTRIES // block, _TILE_ENTRIES // per_seed)))
-    # Seeds are split first: splitting sigmas repeats the work that they share.
-    if seeds >= pieces:
-        seed_tiles += -seed_tiles % pieces
-    else:
-        sigma_tiles += -sigma_tiles % math.ceil(pieces / seed_tiles)
-    return [
-        _Job(batch, outcome, *part)
-        for part in itertools.product(_split(seeds, seed_tiles), _split(sigmas, sigma_tiles))
-    ]
+    def game_from(first: int) -> Game:
+        game = batch.game
+        if isinstance(losses, StreamedLosses):
+            game = game.replace(adversary=losses.window(first, chunk * size))
+        return spread.everywhere(game) if spread else game
 
+    def on_host(arrays: Any) -> list[np.ndarray]:
+        return list(jax.device_get(spread.gathered(arrays) if spread else arrays))
 
-def _split(count: int, parts: int) -> list[range]:
-    """Ranges of one length. The last may pass `count`; it is padded, so it compiles nothing new."""
-    length = math.ceil(count / parts)
-    return [range(first, first + length) for first in range(0, count, length)]
-
-
-def _run_job(
-    job: _Job, solver_steps: int, advanced: Callable[[int], Any], stop: threading.Event
-) -> None:
-    game, all_seeds, all_sigmas, horizons, size = job.batch
-    seeds, sigmas = all_seeds.take(job.seeds, mode="clip"), all_sigmas.take(job.sigmas, mode="clip")
-    where = slice(job.seeds.start, job.seeds.stop), slice(job.sigmas.start, job.sigmas.stop)
-    kept_seeds, kept_sigmas, _ = job.outcome.regret[where].shape
-    rounds = kept_seeds * kept_sigmas * int(horizons[-1])
-
-    blocks = loop.block_count(horizons, size)
-    entries = len(seeds) * len(sigmas) * _entries(game)
-    chunk = max(1, min(_CHUNK_ENTRIES // entries, _CHUNK_ROUNDS) // size)
-    tile = tiles.begin(game, sigmas, seeds, horizons, size)
-    for first in range(0, blocks, chunk):
-        if stop.is_set():
-            return
-        last = min(first + chunk, blocks)
-        tile = tiles.advance(game, sigmas, tile, horizons, np.int32(last - first), size)
-        if last < blocks:
+    game, played, last_save = game_from(0), 0, time.monotonic()
+    tile = tiles.begin(game, sigmas, seeds, horizons, size, spread)
+    # A tile that another release laid out differently starts again, and nothing else is lost.
+    if saved and saved.layout == tile.layout:
+        tile, played = tile.holding(saved.arrays), saved.blocks
+    reached = loop.rounds_after(horizons, size, played)
+    setting.advanced(runs * reached, earlier=True)
+    while played < blocks:
+        due = stop.is_set() or bool(
+            checkpoint and time.monotonic() - last_save >= checkpoint.seconds
+        )
+        if checkpoint and played and as_first_host(setting.devices, due):
+            checkpoint.save(index, Saved(played, tile.layout, on_host(tile.leaves)))
+            last_save = time.monotonic()
+        if stop.is_set() and due:
+            return ()
+        count, game = (
+            min(chunk, blocks - played),
+            game_from(reached) if streamed and reached else game,
+        )
+        tile = tiles.advance(game, sigmas, tile, horizons, np.int32(count), size)
+        played += count
+        if played < blocks:
             jax.block_until_ready(tile.leaves[0])
-        advanced(rounds * last // blocks - rounds * first // blocks)
-    outcome = tiles.finish(game, sigmas, tile, horizons, solver_steps)
-    for whole, part in zip(job.outcome, outcome, strict=True):
-        whole[where] = np.asarray(part)[:kept_seeds, :kept_sigmas]
+        reached, before = loop.rounds_after(horizons, size, played), reached
+        setting.advanced(runs * (reached - before))
+    figures = on_host(tiles.finish(game, sigmas, tile, horizons, setting.solver_steps))
+    if checkpoint:
+        checkpoint.save(index, Saved(_FINISHED, "", figures))
+    return figures

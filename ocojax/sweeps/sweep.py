@@ -1,22 +1,28 @@
 """`sweep`: learners x adversaries x sigmas x seeds x horizons."""
 
+import contextlib
+import functools
 import itertools
 import math
+import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from ocojax.adversaries import Adversary
 from ocojax.core import checks
 from ocojax.core.module import Numeric, is_traced
 from ocojax.engine.game import Game, make_game
-from ocojax.engine.loop import block_size
+from ocojax.engine.paths import PathName, default_device
 from ocojax.engine.regret import SOLVER_STEPS, Outcome
 from ocojax.learners import Learner
 from ocojax.report.progress import progress_bar
-from ocojax.sweeps import axes, runner
+from ocojax.sweeps import axes, plan, runner
+from ocojax.sweeps.checkpoint import opened
 from ocojax.sweeps.grid import COLUMNS, Grid
 from ocojax.sweeps.tuning import tuned_sigmas
 
@@ -24,7 +30,7 @@ from ocojax.sweeps.tuning import tuned_sigmas
 class _Part(NamedTuple):
     """A batch of runs, and where in the grid they go."""
 
-    batch: runner.Batch
+    batch: plan.Batch
     cell: tuple[int, ...]
     sigma_indices: np.ndarray
 
@@ -42,6 +48,11 @@ def sweep(
     switches: int | None = None,
     solver_steps: int = SOLVER_STEPS,
     progress: bool | None = None,
+    path: PathName = "auto",
+    devices: Sequence[Any] | None = None,
+    memory: float | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    save_every: float = 10.0,
 ) -> Grid:
     """Regret and its bound for every adversary, sigma, seed and horizon.
 
@@ -63,6 +74,12 @@ def sweep(
         switches: As in `play`.
         solver_steps: As in `play`.
         progress: Whether to show a bar; by default, only on a terminal or in a notebook.
+        path: As in `play`.
+        devices: To share the runs among; by default all, on every host of `jax.distributed`.
+        memory: The bytes that runs in progress may take on each device; by default 1 GiB on a CPU,
+            and half of an accelerator's.
+        checkpoint: A folder in which to save progress. The same call goes on from it.
+        save_every: The seconds between saves.
 
     >>> import ocojax as oco
     >>> opponents = [oco.adversaries.CoinFlips(8), oco.adversaries.Attack(8)]
@@ -85,27 +102,20 @@ def sweep(
         "rounds": axes.horizons(rounds, opponents),
     }
     shape = tuple(len(values) for values in labels.values())
-    if math.prod(shape) > axes.MAX_RUNS:
-        raise ValueError(
-            f"the grid has {math.prod(shape):,} entries, and the limit is {axes.MAX_RUNS:,}: "
-            "ask for fewer seeds, sigmas or horizons"
-        )
+    devices = _devices(devices)
+    memory = (
+        plan.default_memory(default_device())
+        if memory is None
+        else checks.positive("memory", memory)
+    )
+    axes.check_size(math.prod(shape))
     solver_steps = checks.integer("solver_steps", solver_steps, least=0)
 
-    games = dict(_games(learners, opponents, fields, comparator, radius, switches))
+    make = functools.partial(make_game, switches=switches, path=path, device=devices[0])
+    games = dict(_games(learners, opponents, fields, comparator, radius, make))
     parts = [part for cell in games for part in _parts(*games[cell], cell, labels)]
     batches = [part.batch for part in parts]
-    with progress_bar(sum(batch.rounds for batch in batches), "rounds", progress) as advanced:
-        outcomes = runner.run(batches, solver_steps, advanced)
-
-    figures = _assemble(shape, labels["rounds"], parts, outcomes)
-    figures["regret_kind"] = np.reshape(
-        [game.regret_kind for game, _ in games.values()], (*shape[:-3], 1, 1, 1)
-    )
-    figures = {name: np.broadcast_to(array, shape) for name, array in figures.items()}
-    if isinstance(learner, Learner):
-        del labels["learner"]
-        figures = {name: array[0] for name, array in figures.items()}
+    jobs = plan.plan(batches, devices, int(memory))
     settings = {
         "learners": learners,
         "adversaries": opponents,
@@ -117,8 +127,37 @@ def sweep(
         "radius": radius,
         "switches": switches,
         "solver_steps": solver_steps,
+        "path": path,
+        "dtype": str(np.result_type(*(adversary.dtype for adversary in opponents.values()))),
     }
+    with contextlib.ExitStack() as stack:
+        store = None
+        if checkpoint is not None:
+            seconds = checks.scalar("save_every", save_every, "at least 0", lambda s: s >= 0)
+            store = stack.enter_context(opened(Path(checkpoint), settings, jobs, seconds, devices))
+            jobs = store.jobs
+        advanced = stack.enter_context(
+            progress_bar(sum(batch.rounds for batch in batches), "rounds", progress)
+        )
+        outcomes = runner.run(batches, jobs, runner.Setting(devices, solver_steps, store, advanced))
+
+    figures = _assemble(shape, labels["rounds"], parts, outcomes)
+    figures["regret_kind"] = np.reshape(
+        [game.regret_kind for game, _ in games.values()], (*shape[:-3], 1, 1, 1)
+    )
+    figures = {name: np.broadcast_to(array, shape) for name, array in figures.items()}
+    if isinstance(learner, Learner):
+        del labels["learner"]
+        figures = {name: array[0] for name, array in figures.items()}
     return Grid(axes=labels, settings=settings, **figures)
+
+
+def _devices(given: Sequence[Any] | None) -> list[Any]:
+    if given is None:
+        return jax.devices() if jax.default_device.value is None else [default_device()]
+    if not (given and all(isinstance(device, jax.Device) for device in given)):
+        raise ValueError(f"devices must list some of jax.devices(), got {given!r}")
+    return list(given)
 
 
 def _games(
@@ -127,7 +166,7 @@ def _games(
     fields: dict[str, list[Any]],
     comparator: Numeric | None,
     radius: Numeric | None,
-    switches: int | None,
+    make: Callable[..., Game],
 ) -> Iterator[tuple[tuple[int, ...], tuple[Game, Numeric | None]]]:
     """Each cell of the axes before sigma, with its game and the radius of its comparators."""
     choices = [learners.values(), *fields.values(), opponents.values()]
@@ -140,7 +179,7 @@ def _games(
         ball = None if taken else radius
         if not learner.domain.bounded:
             ball = values.get("radius", radius)
-        yield index, (make_game(learner, adversary, comparator, ball, switches), ball)
+        yield index, (make(learner, adversary, comparator, ball), ball)
 
 
 def _parts(
@@ -150,10 +189,9 @@ def _parts(
     scale, asked = game.learner.scale, labels["sigma"]
     seeds = np.array(labels["seed"] if game.adversary.needs_key else [0], np.int32)
     horizons = np.unique(np.array(labels["rounds"], np.int32))
-    size = block_size(game, horizons)
 
     def part(sigmas: Any, sigma_indices: Any, stops: np.ndarray) -> _Part:
-        batch = runner.Batch(game, seeds, np.array(sigmas, np.float64), stops, size)
+        batch = plan.Batch(game, seeds, np.array(sigmas, np.float64), stops, horizons)
         return _Part(batch, cell, np.array(sigma_indices))
 
     if scale is None or asked == [None]:

@@ -6,13 +6,15 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
-from ocojax.core.module import Module, PyTree, static
+from ocojax.core.module import Module, PyTree, is_traced, static
 from ocojax.engine import loop
 from ocojax.engine.game import Game
 from ocojax.engine.regret import Outcome, settle
 from ocojax.engine.rounds import State
+from ocojax.sweeps.spread import Spread
+from ocojax.version import __version__
 
 # XLA stops at 256-bit vectors unless asked. The option is per program, and other devices ignore it.
 _compile = functools.partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
@@ -28,6 +30,24 @@ class Tile(Module):
     structure: Any = static()
     seed_axes: tuple[int | None, ...] = static()
     sigma_axes: tuple[int | None, ...] = static()
+    spread: Spread | None = static()
+
+    @property
+    def layout(self) -> str:
+        return f"{__version__} {[(leaf.dtype.name, leaf.shape) for leaf in self.leaves]}"
+
+    def holding(self, arrays: list[Any]) -> "Tile":
+        """This tile with other leaves, from the host or from a trace, on its devices."""
+        if self.spread is None:
+            return self.replace(leaves=[jnp.array(array) for array in arrays])
+        spread = self.spread
+
+        def place(array: Any, *axes: int | None) -> Array:
+            if is_traced(array):
+                return lax.with_sharding_constraint(array, spread.sharding(*axes))
+            return spread.placed(array, *axes)
+
+        return self.replace(leaves=list(map(place, arrays, self.seed_axes, self.sigma_axes)))
 
     def map(self, function: Callable[..., PyTree], sigmas: Array, keeps_axes: bool) -> PyTree:
         """Apply function(sigma, progress) to every run."""
@@ -66,8 +86,10 @@ def _advance_run(
     return loop.advance(_with_sigma(game, sigma), progress, horizons, blocks, size)
 
 
-@functools.partial(jax.jit, static_argnames="size")
-def begin(game: Game, sigmas: Array, seeds: Array, horizons: Array, size: int) -> Tile:
+@functools.partial(jax.jit, static_argnames=("size", "spread"))
+def begin(
+    game: Game, sigmas: Array, seeds: Array, horizons: Array, size: int, spread: Spread | None
+) -> Tile:
     def start(sigma: Array, seed: Array) -> loop.Progress:
         scaled = _with_sigma(game, sigma)
         return loop.begin(scaled, State.start(scaled, jax.random.key(seed)), len(horizons))
@@ -83,7 +105,9 @@ def begin(game: Game, sigmas: Array, seeds: Array, horizons: Array, size: int) -
     sigma_axes = list(_varying(later, sigmas))
     on_seed = jax.vmap(lambda *run: jax.tree.leaves(start(*run)), (0, None), sigma_axes)
     leaves = jax.vmap(on_seed, (None, 0), seed_axes)(sigmas, seeds)
-    return Tile(leaves, jax.tree.structure(sample), tuple(seed_axes), tuple(sigma_axes))
+    return Tile(
+        leaves, jax.tree.structure(sample), tuple(seed_axes), tuple(sigma_axes), spread
+    ).holding(leaves)
 
 
 @functools.partial(_compile, static_argnames="size", donate_argnames="tile")
@@ -93,7 +117,7 @@ def advance(
     def advance_run(sigma: Array, progress: loop.Progress) -> loop.Progress:
         return _advance_run(game, sigma, progress, horizons, blocks, size)
 
-    return tile.replace(leaves=tile.map(advance_run, sigmas, keeps_axes=True))
+    return tile.holding(tile.map(advance_run, sigmas, keeps_axes=True))
 
 
 @functools.partial(jax.jit, static_argnames="solver_steps")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from clevercsv.encoding import get_encoding
 
+from ocojax.adversaries.streamed import LARGEST_LOADED
 from ocojax.tables import layout, numbers, times
 from ocojax.tables.table import Body, Choices, Table, column_of, from_frame, numbered, tabulate
 
@@ -48,10 +49,14 @@ def _read_array(path: Path, choices: Choices) -> Table:
         raise ValueError(
             f"expected real numbers of shape [rounds, columns], found {array.dtype} {array.shape}"
         )
-    if (faults := np.isinf(array) if choices.gaps else ~np.isfinite(array)).any():
+    # A file that is too large to load is checked as it is streamed.
+    if (
+        array.nbytes <= LARGEST_LOADED
+        and (faults := np.isinf(array) if choices.gaps else ~np.isfinite(array)).any()
+    ):
         row, column = np.argwhere(faults)[0]
         raise ValueError(f"entry [{row}, {column}] is {array[row, column]}, not a finite number")
-    names, rows = numbered(array.shape[1]), np.arange(len(array))
+    names, rows = numbered(array.shape[1]), pd.RangeIndex(len(array))
     data = [names[column_of(name, names)] for name in choices.data]
     if choices.labels in (None, ["none"]):
         return Table(array, names, pd.DataFrame(index=rows), rows, "row", [], data)

@@ -1,0 +1,161 @@
+"""Linear losses that stay on disk, and come to the device a window at a time."""
+
+import hashlib
+import math
+import mmap
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ocojax.adversaries.base import Adversary
+from ocojax.core import checks
+from ocojax.core.module import Numeric, Shape, static, working_dtype
+from ocojax.core.transfer import to_device
+
+WINDOW_ENTRIES = 2**22
+# A mapped array of more bytes than this is streamed even by `LinearLosses`.
+LARGEST_LOADED = 2**27
+
+
+class Window(Adversary):
+    """Some consecutive rounds of a longer sequence."""
+
+    array: Array
+    first: Numeric
+    rounds: int
+    random: ClassVar[bool] = False
+
+    @property
+    def shape(self) -> Shape:
+        return self.array.shape[1:]
+
+    @property
+    def length(self) -> int:
+        return self.rounds
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.array.dtype
+
+    def draw(self, key: Array, t: Array) -> Array:
+        return jnp.take(self.array, t - self.first, 0, mode="clip")
+
+
+class Source:
+    """An array that is read in parts, and then let go."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.array = array
+
+    def release(self) -> None:
+        """Pages that were read would otherwise count as this process's memory."""
+        base: Any = self.array
+        while isinstance(base, np.ndarray):
+            base = base.base
+        # A private map that was written to holds the only copy of those pages.
+        shared = getattr(self.array, "mode", None) in ("r", "r+", "w+")
+        if shared and isinstance(base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            base.madvise(mmap.MADV_DONTNEED)
+
+    def parts(self) -> Iterator[np.ndarray]:
+        rows = max(1, WINDOW_ENTRIES // self.array[0].size)
+        for first in range(0, len(self.array), rows):
+            yield np.ascontiguousarray(self.array[first : first + rows])
+            self.release()
+
+    def describe(self) -> dict[str, Any]:
+        digest = hashlib.sha256()
+        for part in self.parts():
+            digest.update(part.data)
+        return {
+            "shape": self.array.shape,
+            "dtype": str(self.array.dtype),
+            "sha256": digest.hexdigest(),
+        }
+
+    def __repr__(self) -> str:
+        return f"{self.array.dtype}{list(self.array.shape)}"
+
+
+class StreamedLosses(Adversary):
+    """`LinearLosses` for more rounds than memory holds, with the same results.
+
+    The source is the path of a .npy file, an array such as a memory-mapped one, or an iterable of
+    chunks [rounds, *shape]. Chunks are first written to a temporary file, since a sweep reads them
+    more than once. `play` and `sweep` then run on the host, so they cannot be traced.
+
+    >>> import ocojax as oco
+    >>> chunks = (np.tile([0.0, 1.0], (100, 1)) for _ in range(10))
+    >>> run = oco.play(oco.FTRL(oco.Entropy()), StreamedLosses(chunks))
+    >>> print(f"{run.rounds} {run.regret:.3f}")
+    1000 0.964
+    """
+
+    source: Any = static()
+    random: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        source = self.source.array if isinstance(self.source, Source) else self.source
+        if isinstance(source, str | os.PathLike):
+            source = np.lib.format.open_memmap(source, mode="r")
+        elif not isinstance(source, np.ndarray):
+            source = _spooled(source)
+        if source.ndim == 0 or source.size == 0 or source.dtype.kind not in "biuf":
+            raise ValueError(
+                f"losses must be real numbers, one row a round; got {source.dtype} {source.shape}"
+            )
+        checks.integer("the number of stored rounds", len(source))
+        self._store(source=Source(source))
+
+    @property
+    def shape(self) -> Shape:
+        return self.source.array.shape[1:]
+
+    @property
+    def length(self) -> int:
+        return len(self.source.array)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return working_dtype(self.source.array)
+
+    @property
+    def window_rounds(self) -> int:
+        return max(1, min(WINDOW_ENTRIES // math.prod(self.shape), self.length))
+
+    def window(self, first: int, rows: int) -> Window:
+        """So many rounds from `first` on, with zeros past the last."""
+        part = self.source.array[first : first + rows]
+        array = to_device(part, self.dtype, rows)
+        if not (finite := np.isfinite(np.asarray(array))).all():
+            where = np.unravel_index(np.argmin(finite), finite.shape)
+            index = ", ".join(map(str, (first + where[0], *where[1:])))
+            raise ValueError(
+                f"losses must be finite in {self.dtype}, but losses[{index}] is {part[where]}"
+            )
+        self.source.release()
+        return Window(array, np.int32(first), self.length)
+
+
+def _spooled(chunks: Iterable[Any]) -> np.ndarray:
+    rounds, like = 0, None
+    with tempfile.TemporaryFile() as file:
+        for number, given in enumerate(chunks):
+            chunk = checks.real_array(f"chunk {number}", given)
+            like = np.empty((0, *chunk.shape[1:]), working_dtype(chunk)) if like is None else like
+            if chunk.ndim == 0 or chunk.shape[1:] != like.shape[1:]:
+                raise ValueError(
+                    f"chunk {number} has shape {chunk.shape}, not [rounds, *{like.shape[1:]}]"
+                )
+            with np.errstate(over="ignore"):
+                file.write(np.ascontiguousarray(chunk, like.dtype).data)
+            rounds += len(chunk)
+        if like is None or not rounds:
+            raise ValueError("losses is empty: there is no chunk with a row")
+        file.flush()
+        return np.memmap(file, like.dtype, "r", shape=(rounds, *like.shape[1:]))
