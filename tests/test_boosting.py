@@ -48,6 +48,8 @@ def test_a_rectangular_game_and_a_tolerance_out_of_reach():
     assert_allclose(game.row_strategy, [3 / 7, 4 / 7], 0, 1e-5)
     with pytest.warns(oco.NotConvergedWarning, match="stopped at a gap"):
         assert oco.solve_game([[3, -1, 0], [-2, 1, 2]], 1e-12).steps < 10_000
+    with pytest.warns(oco.NotConvergedWarning):
+        assert float(oco.solve_game(np.eye(2, 3) + 2**24).upper) > 2**24
     with pytest.raises(ValueError, match=r"A\[0, 1\] is nan"):
         oco.solve_game([[1, np.nan]])
 
@@ -89,6 +91,11 @@ def test_a_weak_learner_gives_the_matrixs_vote():
         0,
         1e-5,
     )
+
+
+def test_a_perfect_hypothesis_that_comes_late_wins_the_vote():
+    A = np.array([[1, 1], [1, 1], [-1, 1]])
+    assert oco.boost(lambda p: (None, A[:, int(p[2] > 0.34)]), 30, examples=3).margin > 0
 
 
 @pytest.mark.parametrize("step", ["margin", "edge", "adaboost"])

@@ -79,6 +79,7 @@ def test_what_cannot_be_done_is_refused_at_once():
         (CoinFlips(5), {"rounds": 2**31}, "rounds must be between"),
         (CoinFlips(5), {"seeds": 10**10}, "340.0 GB.*fewer seeds"),
         (CoinFlips(10**6), {"memory": 1e6}, "raise memory"),
+        (CoinFlips(300), {"memory": 1e6, "switches": 500}, "raise memory"),
     ]:
         with pytest.raises(ValueError, match=message):
             oco.sweep(HEDGE, adversary, **GRID | options)
@@ -187,6 +188,22 @@ def test_a_sweep_goes_on_after_full_disks_and_refuses_what_does_not_fit(tmp_path
     with pytest.raises(ValueError, match=r"manifest\.json is damaged"):
         sweep(checkpoint=tmp_path)
     assert tile.read_bytes() == before["tile-0.npz"][:500]
+
+
+def test_a_checkpoint_tells_functions_apart_and_costly_rounds_save_early(tmp_path, monkeypatch):
+    advance, strides = tiles.advance, []
+    monkeypatch.setattr(
+        tiles, "advance", lambda *given: strides.append(given[4]) or advance(*given)
+    )
+
+    def sweep(scale):
+        losses = oco.Losses(lambda w, x: scale * (w @ x) ** 2, LOSSES, 5)
+        return oco.sweep(HEDGE, losses, comparator=np.full(5, 0.2), checkpoint=tmp_path).regret
+
+    assert sweep(1.0) == sweep(1.0)
+    assert strides[0] == 1 < sum(strides) == 8
+    with pytest.raises(ValueError, match="other adversaries or losses"):
+        sweep(100.0)
 
 
 @pytest.mark.optimized

@@ -131,3 +131,20 @@ def test_shifting_regret_matches_its_formula_and_keeps_its_bound():
     assert_allclose(run.decisions[7], moves.sum(0), 1e-4)
     with pytest.raises(ValueError, match="pass gradient_bound"):
         oco.play_shifting(oco.Losses(jnp.dot, gradients, 2), path)
+
+
+def test_narrow_integers_and_rounded_ties_change_nothing():
+    pixels, asked = (
+        np.array([[255, 0], [0, 255], [200, 30]]),
+        {"passes": 20, "comparator": [0.5, -0.5]},
+    )
+    narrow, wide = (
+        oco.winnow(pixels.astype(kind), [1, -1, 1], 80, **asked) for kind in ("u1", "f4")
+    )
+    assert narrow.bound == wide.bound < 15
+    assert oco.sparse_fit("hinge", np.full((2, 1), -128, "i1"), [1, -1], 1, 1).bound > 295
+    for seed in range(10):
+        rows = np.random.default_rng(seed).choice([-0.1, 0.1], (150, 12))
+        assert oco.perceptron(rows, np.sign(rows[:, :3].sum(1)), passes=100).separated
+    with pytest.raises(ValueError, match="largest entry of X"):
+        oco.perceptron(1e20 * X, Y)

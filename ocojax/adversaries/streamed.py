@@ -102,7 +102,10 @@ class StreamedLosses(Adversary):
     def __post_init__(self) -> None:
         source = self.source.array if isinstance(self.source, Source) else self.source
         if isinstance(source, str | os.PathLike):
-            source = np.lib.format.open_memmap(source, mode="r")
+            try:
+                source = np.lib.format.open_memmap(source, mode="r")
+            except (ValueError, EOFError) as error:
+                raise ValueError(f"{source} is not a .npy array: {error}") from None
         elif not isinstance(source, np.ndarray):
             source = _spooled(source)
         if source.ndim == 0 or source.size == 0 or source.dtype.kind not in "biuf":

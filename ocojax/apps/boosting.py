@@ -193,7 +193,7 @@ def _with_learner(learner: WeakLearner, rounds: int, rule: Rule, count: int, bes
         margins, chances, edge, step = _answered(rule, margins, column.astype(chances.dtype))
         hypotheses.append(hypothesis)
         history.append((float(edge), float(step)))
-        if step == 0 or column.min() == 1:
+        if step == 0:
             break
     edges, steps = jnp.asarray(np.transpose(history), chances.dtype)
     found = (margins.value / steps.sum(), steps / steps.sum()) if steps[0] else (column, steps + 1)

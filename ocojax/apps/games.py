@@ -135,8 +135,8 @@ def _solve(A: Array, tol: Array, max_steps: Array) -> Equilibrium:
         play_some,
         _Play(jnp.int32(0), surely_safe, 0 * surely_safe, [start(size) for size in A.shape]),
     )
-    lower = jnp.maximum(middle + half * rows.secured - rounding, low)
-    upper = jnp.minimum(middle - half * columns.secured + rounding, high)
+    lower = jnp.maximum(middle + half * rows.secured - rounding, low - eps * jnp.abs(low))
+    upper = jnp.minimum(middle - half * columns.secured + rounding, high + eps * jnp.abs(high))
     return Equilibrium(lower, upper, rows.best, columns.best, upper - lower <= tol, steps)
 
 

@@ -27,7 +27,15 @@ class KernelRun(NamedTuple):
 
     def predict(self, kernels: Numeric) -> Array:
         """Scores of new points, from [kernels, new points, examples]."""
-        return product(self.kernel_weights, product(jnp.asarray(kernels), self.coefficients))
+        kernels, ends = (
+            checks.rows("kernels", kernels),
+            (len(self.kernel_weights), len(self.coefficients)),
+        )
+        if kernels.ndim != 3 or kernels.shape[::2] != ends:
+            raise ValueError(
+                f"kernels must have shape [{ends[0]}, new points, {ends[1]}], got {kernels.shape}"
+            )
+        return product(self.kernel_weights, product(kernels, self.coefficients))
 
 
 def learn_kernels(loss: str, grams: Numeric, y: Numeric, radius: Numeric) -> KernelRun:

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ocojax.core import checks
-from ocojax.core.module import Module, Numeric, PyTree, cast, is_traced
+from ocojax.core.module import Module, Numeric, PyTree, cast, is_traced, working_dtype
 from ocojax.core.norms import inner, nonzero, product
 from ocojax.learners import FTRL
 from ocojax.regularizers import (
@@ -75,6 +75,11 @@ def perceptron(
     """
     f = Euclidean() if regularizer is None else require_regularizer("regularizer", regularizer)
     X = examples(f, X)
+    largest, limit = jnp.abs(X).max(), float(jnp.finfo(X.dtype).max) ** 0.35
+    if not is_traced(largest) and largest and not 1 / limit < largest < limit:
+        raise ValueError(
+            f"the largest entry of X is {largest:g}, whose products {X.dtype} cannot hold"
+        )
     signs = jnp.asarray(checks.targets(y, len(X), signs=True), X.dtype).reshape(
         -1, *[1] * (X.ndim - 1)
     )
@@ -111,7 +116,7 @@ def winnow(
     1 <= 3.58
     """
     X, margin = checks.rows("X", X), checks.positive("margin", margin)
-    sigma = nonzero(jnp.abs(X).max()) ** 2 / margin
+    sigma = nonzero(jnp.abs(X.astype(working_dtype(X))).max()) ** 2 / margin
     f = SignedEntropy(1, sigma) if signed else Entropy(sigma)
     return perceptron(X, y, f, passes=passes, comparator=comparator, margin=margin)
 
@@ -124,7 +129,8 @@ def _run(
 
     def see(carry: tuple[PyTree, Array], row: Array) -> tuple[tuple[PyTree, Array], Array]:
         w = learner.decide(carry[0])
-        wrong = inner(w, row) <= 0
+        # A tie may come out as rounding of either sign.
+        wrong = inner(w, row) <= 2 * jnp.finfo(w.dtype).eps * inner(jnp.abs(w), jnp.abs(row))
         return (learner.step(carry[0], -row * wrong, w, None), carry[1] + w), wrong
 
     def one_pass(run: tuple[PyTree, ...]) -> tuple[PyTree, ...]:

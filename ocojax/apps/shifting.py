@@ -9,7 +9,7 @@ from jax import Array
 from ocojax.adversaries import Adversary
 from ocojax.apps.structured import near_l1
 from ocojax.core import checks
-from ocojax.core.module import Numeric, PyTree
+from ocojax.core.module import Numeric, PyTree, is_traced
 from ocojax.core.norms import l2_norm, nonzero
 from ocojax.domains import Domain, Reals
 from ocojax.engine import play
@@ -109,6 +109,8 @@ def play_shifting(losses: Adversary, path: Numeric, radius: Numeric | None = Non
     assert run.decisions is not None
     rows, each = losses.rows(jax.random.key(0), 0, rounds), jax.vmap(losses.loss)
     regret = jnp.sum(each(run.decisions, rows) - each(path, rows))
-    return ShiftingRun(
-        run.decisions, regret, inner.bound(run.state.learner.moves, moves), guarantee
-    )
+    bound = inner.bound(run.state.learner.moves, moves)
+    short = jax.vmap(l2_norm)(moves).sum() <= length * 1.0001
+    if not is_traced(bound) and short and bound > 1.001 * guarantee > 0:
+        raise ValueError(f"the gradients were longer than gradient_bound, {lipschitz:g}")
+    return ShiftingRun(run.decisions, regret, bound, guarantee)

@@ -97,9 +97,7 @@ def sparse_fit(
     problem, outputs = inputs.make_problem(loss, X, y, sample_weight, False, None)
     if outputs:
         raise ValueError(f"y must have one entry for each example, got {outputs} of them")
-    largest = (
-        jnp.maximum(abs(X.max()), abs(X.min())).astype(problem.y.dtype) if X.dtype != bool else 1.0
-    )
+    largest = jnp.abs(jnp.array([X.max(), X.min()], problem.y.dtype)).max()
     fit = _frank_wolfe(problem, L1Ball(radius), largest, checks.integer("k", k))
     if not is_traced(fit.gap) and not jnp.isfinite(fit.gap):
         inputs.require_finite("X", X, problem.y.dtype)

@@ -63,6 +63,8 @@ def _geometry(
         raise ValueError(
             f"structure must be 'group', or 'low rank' with no groups; got {structure!r}"
         )
+    if structure == "low rank" and len(shape) < 2:
+        raise ValueError("structure='low rank' needs several tasks")
     f = (
         GroupNorm(2, radius=radius, groups=groups)
         if structure == "group"

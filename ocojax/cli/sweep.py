@@ -1,5 +1,6 @@
 """`ocojax sweep`."""
 
+import functools
 import hashlib
 import itertools
 import math
@@ -116,15 +117,16 @@ def sweep_command(**options: Any) -> None:
     saves = Path(f"ocojax-run-unfinished-{hashlib.sha256(asked.encode()).hexdigest()[:8]}")
     saves = options["out"] / "checkpoint" if options["out"] else saves
     overwrite = options["overwrite"] or bool(
-        options["out"] and (saves / checkpoint.MANIFEST).exists()
+        options["out"] and (saves / checkpoint.WRITING).exists()
     )
-    out = common.out_directory(options["out"], FILES, overwrite)
+    common.out_directory(options["out"], FILES, overwrite)
 
     with jax.enable_x64(options["float64"]):
         adversaries, notes = _adversaries(options)
         longest = next(iter(adversaries.values())).length or _LONGEST_DEFAULT_HORIZON
         options["rounds"] = options["rounds"] or _horizons(longest)
-        grid = oco.sweep(
+        run = functools.partial(
+            oco.sweep,
             _learners(options),
             adversaries,
             sigma=options["sigma"],
@@ -136,10 +138,20 @@ def sweep_command(**options: Any) -> None:
             checkpoint=saves,
             save_every=options["save_every"],
         )
+        try:
+            grid = run()
+        except checkpoint.OtherSweep:
+            if not options["overwrite"] or jax.process_count() > 1:
+                raise
+            checkpoint.discard(saves)
+            grid = run()
     if jax.process_index():
         return
     click.echo(format_summary(grid.summary()))
     notes["command"] = common.repeating_command(options, {*unused, *_OF_THE_MACHINE})
+    # A new folder is named only now, since another sweep may have ended meanwhile.
+    out = common.out_directory(options["out"], FILES, overwrite)
+    (saves / checkpoint.WRITING).touch()
     grid.save(out, overwrite=overwrite, notes=notes)
     checkpoint.discard(saves)
     click.echo(f"\nWrote results.csv, regret.png and run.json to {out}")

@@ -1,11 +1,15 @@
 """A run's files: written together, and never over another run's."""
 
+import functools
 import hashlib
 import importlib.metadata
+import inspect
 import json
 import os
 import platform
+import re
 import tempfile
+import types
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Mapping
@@ -106,4 +110,16 @@ def describe(value: Any) -> Any:
             return array.tolist()
         digest = hashlib.sha256(np.ascontiguousarray(array).data.cast("B")).hexdigest()
         return {"shape": array.shape, "dtype": str(array.dtype), "sha256": digest}
-    return getattr(value, "__qualname__", None) or repr(value)
+    if isinstance(value, functools.partial):
+        return {"function": value.func, "arguments": value.args, "keywords": value.keywords}
+    if isinstance(value, types.FunctionType):
+        # A function is known by its name, and by the numbers that it holds or refers to.
+        variables = inspect.getclosurevars(value)
+        held = [*value.__code__.co_consts, *(value.__defaults__ or ())]
+        held += [*variables.nonlocals.values(), *variables.globals.values()]
+        numeric = int | float | np.ndarray | np.generic | jax.Array
+        return {
+            "function": value.__qualname__,
+            "numbers": [x for x in held if isinstance(x, numeric)],
+        }
+    return getattr(value, "__qualname__", None) or re.sub(r" at 0x\w+", "", repr(value))

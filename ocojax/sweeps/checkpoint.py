@@ -18,6 +18,13 @@ FORMAT = "ocojax sweep checkpoint"
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 _LOCK = "lock"
+# Left by a command that has begun to write its results.
+WRITING = "writing"
+_PLAINLY = {"adversaries": "adversaries or losses"}
+
+
+class OtherSweep(ValueError):
+    """The folder holds the progress of a sweep with other settings."""
 
 
 class Saved(NamedTuple):
@@ -82,9 +89,10 @@ def opened(
                 stack.enter_context(filelock.FileLock(directory / _LOCK, timeout=0))
             except filelock.Timeout:
                 raise ValueError(f"another sweep is running in {directory}") from None
-        if (directory / MANIFEST).exists():
+        begun = as_first_host(devices, any(directory.glob("tile-*.npz")))
+        if begun and (directory / MANIFEST).exists():
             jobs = _planned(directory / MANIFEST, settings)
-        elif any(directory.glob("tile-*.npz")) and writes:
+        elif begun:
             raise ValueError(
                 f"{directory} has lost its {MANIFEST}: delete the folder to start again"
             )
@@ -126,8 +134,9 @@ def _planned(path: Path, settings: Mapping[str, Any]) -> list[Job]:
         raise ValueError(f"{path} has format version {version}, so it needs a newer ocojax")
     for name, value in settings.items():
         if manifest["settings"].get(name) != value:
-            raise ValueError(
-                f"{path.parent} holds a sweep with other {name}: ask for the same again, "
+            raise OtherSweep(
+                f"{path.parent} holds a sweep with other {_PLAINLY.get(name, name)}: "
+                "ask for the same again, "
                 "choose another folder, or delete that one"
             )
     return [Job(*job) for job in manifest["tiles"]]
@@ -135,7 +144,7 @@ def _planned(path: Path, settings: Mapping[str, Any]) -> list[Job]:
 
 def discard(directory: Path) -> None:
     """Remove a checkpoint's own files. If this is cut short, what is left is still a checkpoint."""
-    for pattern in ("tile-*.npz*", f"{MANIFEST}*", _LOCK):
+    for pattern in ("tile-*.npz*", f"{MANIFEST}*", WRITING, _LOCK):
         for path in directory.glob(pattern):
             path.unlink()
     with contextlib.suppress(OSError):

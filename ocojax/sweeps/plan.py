@@ -1,15 +1,19 @@
 """Cut batches of runs into tiles that fit a cache and a memory budget, and fill the devices."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from ocojax.core import checks, threads
+from ocojax.core.module import PyTree, Shape
 from ocojax.engine.game import Game
 from ocojax.engine.paths import block_size
+from ocojax.learners import Learner
 
 # On a CPU: the entries of a block over a tile's seeds, and over all its runs.
 _SEED_ENTRIES = 2**18
@@ -35,6 +39,21 @@ class Batch(NamedTuple):
     @property
     def entries(self) -> int:
         return math.prod(checks.shape(self.game.adversary.shape))
+
+    @property
+    def state_entries(self) -> int:
+        """What a run keeps between blocks, which for a Newton step is a matrix."""
+        game = self.game
+        kept = _learner_state.eval_shape(game.learner, checks.shape(game.adversary.shape))
+        return (
+            sum(leaf.size for leaf in jax.tree.leaves(kept))
+            + 2 * (game.switches or 0) * self.entries
+        )
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _learner_state(learner: Learner, shape: Shape) -> PyTree:
+    return learner.init(shape, float)
 
 
 class Job(NamedTuple):
@@ -70,20 +89,25 @@ def _tiles(index: int, batch: Batch, pieces: int, devices: Sequence[Any], memory
     """Tiles of one shape, in a multiple of `pieces` where the batch is large enough."""
     seeds, sigmas, on_cpu = len(batch.seeds), len(batch.sigmas), devices[0].platform == "cpu"
     room = memory / (_COPIES * batch.game.adversary.dtype.itemsize)
-    if batch.entries > room:
+    # A state is held a few times over, where a block is held many.
+    state = batch.state_entries // 4
+    if batch.entries + state > room:
         raise ValueError(
             f"one run of {batch.entries:,} coordinates needs a memory budget of about "
-            f"{memory * workers(devices) * batch.entries / room / 1e9:.2g} GB: raise memory"
+            f"{memory * workers(devices) * (batch.entries + state) / room / 1e9:.2g} GB: "
+            "raise memory"
         )
     sharing = 1 if on_cpu else -(-seeds * sigmas // len(devices))
-    size = block_size(batch.game, batch.longest, sharing, room)
+    size = block_size(batch.game, batch.longest, sharing, room - state)
     block = size * batch.entries + len(batch.horizons)
-    runs = max(1, int(min(room, _TILE_ENTRIES if on_cpu else room) // block))
+    fitting = room // (block + state)
+    runs = max(1, int(min(fitting, _TILE_ENTRIES // block if on_cpu else fitting)))
     # Each device takes its share of the seeds, or else of the sigmas.
     by_seed = seeds >= min(sigmas, len(devices))
-    seed_unit, sigma_unit = (
-        (min(seeds, len(devices)), 1) if by_seed else (1, min(sigmas, len(devices)))
-    )
+    # One host may leave some of its devices out, but every host must take part.
+    alone = len({device.process_index for device in devices}) == 1 or seeds * sigmas == 1
+    unit = min(seeds if by_seed else sigmas, len(devices)) if alone else len(devices)
+    seed_unit, sigma_unit = (unit, 1) if by_seed else (1, unit)
     seeds, sigmas = -(-seeds // seed_unit), -(-sigmas // sigma_unit)
     sigma_tiles = math.ceil(sigmas / runs)
     most_seeds = min(

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from ocojax.adversaries.streamed import StreamedLosses
-from ocojax.core import threads
+from ocojax.core import checks, threads
 from ocojax.engine import loop
 from ocojax.engine.game import Game
 from ocojax.engine.regret import Outcome
@@ -23,6 +23,7 @@ from ocojax.sweeps.spread import Spread, as_first_host
 _CHUNK_ENTRIES = 2**28
 _CHUNK_ROUNDS = 2**19
 _ACCELERATOR_SPEED = 64
+_BRIEF = 0.1  # Seconds.
 _FINISHED = -1
 
 
@@ -118,6 +119,8 @@ def _figures(
         tile, played = tile.holding(saved.arrays), saved.blocks
     reached = loop.rounds_after(horizons, size, played)
     setting.advanced(runs * reached, earlier=True)
+    # The size of a round tells its cost only for prefix sums of vectors. Others feel their way.
+    stride = chunk if game.path.at_once and len(checks.shape(losses.shape)) < 2 else 1
     while played < blocks:
         due = stop.is_set() or bool(
             checkpoint and time.monotonic() - last_save >= checkpoint.seconds
@@ -128,13 +131,16 @@ def _figures(
         if stop.is_set() and due:
             return ()
         count, game = (
-            min(chunk, blocks - played),
+            min(stride, blocks - played),
             game_from(reached) if streamed and reached else game,
         )
+        begun = time.monotonic()
         tile = tiles.advance(game, sigmas, tile, horizons, np.int32(count), size)
         played += count
         if played < blocks:
             jax.block_until_ready(tile.leaves[0])
+            if stride < chunk and as_first_host(setting.devices, time.monotonic() - begun < _BRIEF):
+                stride = min(8 * stride, chunk)
         reached, before = loop.rounds_after(horizons, size, played), reached
         setting.advanced(runs * (reached - before))
     figures = on_host(tiles.finish(game, sigmas, tile, horizons, setting.solver_steps))

@@ -103,7 +103,7 @@ def sweep(
     }
     shape = tuple(len(values) for values in labels.values())
     devices = _devices(devices)
-    memory = (
+    budget = (
         plan.default_memory(default_device())
         if memory is None
         else checks.positive("memory", memory)
@@ -115,7 +115,7 @@ def sweep(
     games = dict(_games(learners, opponents, fields, comparator, radius, make))
     parts = [part for cell in games for part in _parts(*games[cell], cell, labels)]
     batches = [part.batch for part in parts]
-    jobs = plan.plan(batches, devices, int(memory))
+    jobs = plan.plan(batches, devices, int(budget))
     settings = {
         "learners": learners,
         "adversaries": opponents,
@@ -134,7 +134,9 @@ def sweep(
         store = None
         if checkpoint is not None:
             seconds = checks.scalar("save_every", save_every, "at least 0", lambda s: s >= 0)
-            store = stack.enter_context(opened(Path(checkpoint), settings, jobs, seconds, devices))
+            store = stack.enter_context(
+                opened(Path(checkpoint), settings | {"memory": memory}, jobs, seconds, devices)
+            )
             jobs = store.jobs
         advanced = stack.enter_context(
             progress_bar(sum(batch.rounds for batch in batches), "rounds", progress)
@@ -155,9 +157,10 @@ def sweep(
 def _devices(given: Sequence[Any] | None) -> list[Any]:
     if given is None:
         return jax.devices() if jax.default_device.value is None else [default_device()]
-    if not (given and all(isinstance(device, jax.Device) for device in given)):
+    devices = [given] if isinstance(given, jax.Device) else list(given)
+    if not (devices and all(isinstance(device, jax.Device) for device in devices)):
         raise ValueError(f"devices must list some of jax.devices(), got {given!r}")
-    return list(given)
+    return list(dict.fromkeys(devices))
 
 
 def _games(
