@@ -18,7 +18,7 @@ import sys, jax
 from jax._src import xla_bridge
 settings = dict(jax.config.values)
 import ocojax
-assert not {"pandas", "matplotlib", "click", "tqdm", "clevercsv"} & set(sys.modules)
+assert not {"pandas", "matplotlib", "click", "tqdm", "clevercsv", "sklearn"} & set(sys.modules)
 assert not xla_bridge.backends_are_initialized()
 assert settings.items() <= jax.config.values.items()
 """

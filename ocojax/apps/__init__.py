@@ -1,4 +1,4 @@
-"""Applications: thin layers over the learners and the loop."""
+"""Thin applications of the regularizers, the learners and the loop."""
 
 from ocojax.apps.aggregation import aggregate
 from ocojax.apps.boosting import boost

@@ -30,6 +30,8 @@ def names_a_date(name: str) -> bool:
 
 def packed_dates(values: np.ndarray) -> bool:
     """Whether numbers are dates such as 20240131."""
+    if not np.isfinite(values).all():
+        return False
     years, months, days = values // 10_000, values // 100 % 100, values % 100
     valid = (
         (values % 1 == 0)
