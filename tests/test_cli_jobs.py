@@ -186,3 +186,11 @@ def test_the_whole_portfolio_job(capsys):
         pd.read_csv("out/weights.csv").iloc[:, 1:],
         1e-5,
     )
+
+
+@pytest.mark.parametrize("largest_loaded", [0, 10**6])
+def test_float64_applies_to_a_sweep_of_a_float32_array(monkeypatch, tmp_path, largest_loaded):
+    monkeypatch.setattr("ocojax.cli.sweep.LARGEST_LOADED", largest_loaded)
+    np.save("losses.npy", RELATIVES.astype(np.float32))
+    main(["sweep", "--losses=losses.npy", "--sigma=1", "--float64", "--out=out"])
+    assert json.loads((tmp_path / "out" / "run.json").read_text())["settings"]["dtype"] == "float64"

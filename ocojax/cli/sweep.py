@@ -10,8 +10,10 @@ from typing import Any
 
 import click
 import jax
+import numpy as np
 
 import ocojax as oco
+from ocojax.adversaries.streamed import LARGEST_LOADED, Source
 from ocojax.apps.aggregation import METHODS
 from ocojax.cli import options as common
 from ocojax.core import checks
@@ -192,8 +194,12 @@ def _adversaries(options: dict[str, Any]) -> tuple[dict[str, oco.Adversary], dic
     path = options["losses"]
     if path is None:
         return {name: _ADVERSARIES[name](options["dim"]) for name in options["adversaries"]}, {}
-    table = common.read(path, options)
-    losses = oco.LinearLosses(table.values)
+    values: Any = common.read(path, options).values
+    if options["float64"] and values.dtype != np.float64:
+        # A game is played in its data's type. A large file is widened a part at a time.
+        parts = (part.astype(np.float64) for part in Source(values).parts())
+        values = parts if values.nbytes > LARGEST_LOADED else np.asarray(values, np.float64)
+    losses = oco.LinearLosses(values)
     return {path.stem: losses}, {"losses_sha256": common.digest(path)}
 
 
