@@ -117,7 +117,7 @@ def _figures(
     # A tile that another release laid out differently starts again, and nothing else is lost.
     if saved and saved.layout == tile.layout:
         tile, played = tile.holding(saved.arrays), saved.blocks
-    reached = loop.rounds_after(horizons, size, played)
+    reached, kept = loop.rounds_after(horizons, size, played), played
     setting.advanced(runs * reached, earlier=True)
     # The size of a round tells its cost only for prefix sums of vectors. Others feel their way.
     stride = chunk if game.path.at_once and len(checks.shape(losses.shape)) < 2 else 1
@@ -125,9 +125,9 @@ def _figures(
         due = stop.is_set() or bool(
             checkpoint and time.monotonic() - last_save >= checkpoint.seconds
         )
-        if checkpoint and played and as_first_host(setting.devices, due):
+        if checkpoint and played > kept and as_first_host(setting.devices, due):
             checkpoint.save(index, Saved(played, tile.layout, on_host(tile.leaves)))
-            last_save = time.monotonic()
+            kept, last_save = played, time.monotonic()
         if stop.is_set() and due:
             return ()
         count, game = (
