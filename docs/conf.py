@@ -28,6 +28,7 @@ MODULES = ["ocojax.adversaries", "ocojax.optim", "ocojax.estimators", "ocojax"]
 TOPICS = {
     "engine": "Playing",
     "sweeps": "Sweeps",
+    "report": "Figures",
     "learners": "Learners",
     "regularizers": "Regularizers",
     "domains": "Domains",

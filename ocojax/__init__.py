@@ -90,6 +90,7 @@ from ocojax.version import __version__
 if TYPE_CHECKING:
     from ocojax import optim
     from ocojax.optim import Fit, minimize
+    from ocojax.report.plot import plot_regret
 
 __all__ = [
     "BOA",
@@ -167,6 +168,7 @@ __all__ = [
     "perceptron",
     "play",
     "play_shifting",
+    "plot_regret",
     "portfolio",
     "predict_bits",
     "predict_with_experts",
@@ -185,9 +187,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    # These load optax or scikit-learn, which the commands should not have to wait for.
+    # These load optax, scikit-learn or matplotlib, which most programs need not wait for.
     if name in ("estimators", "optim"):
         return importlib.import_module(f"ocojax.{name}")
-    if name in ("Fit", "minimize"):
-        return getattr(__getattr__("optim"), name)
+    if module := {"Fit": "optim", "minimize": "optim", "plot_regret": "report.plot"}.get(name):
+        return getattr(importlib.import_module(f"ocojax.{module}"), name)
     raise AttributeError(f"module 'ocojax' has no attribute {name!r}")

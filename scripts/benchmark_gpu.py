@@ -3,7 +3,7 @@
     python scripts/benchmark_gpu.py            # sized for a GPU, within 8 minutes
     python scripts/benchmark_gpu.py --small    # sized for a CPU
 
-It runs from a checkout, and needs only jax, optax, chex and numpy. The obvious scan of one long
+It runs from a checkout, and needs only jax, optax and numpy. The obvious scan of one long
 run is timed on its first rounds alone, and scaled up.
 """
 
@@ -17,8 +17,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-import peers
-from timing import header, row, seconds, training_step
+from benchmarks import hedge_peers as peers
+from benchmarks.optimizers import training_step
+from benchmarks.timing import header, row, seconds
 
 import ocojax as oco
 

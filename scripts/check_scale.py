@@ -1,11 +1,10 @@
-"""Check that sweeps survive kills, and measure how their time and memory grow.
+"""Check that sweeps survive kills, and measure how their time, memory and error grow.
 
-python scripts/check_scale.py [kills] [growth]
+python scripts/check_scale.py [kills] [growth] [accuracy]
 """
 
 import multiprocessing
 import random
-import resource
 import signal
 import subprocess
 import sys
@@ -13,8 +12,10 @@ import tempfile
 import time
 from pathlib import Path
 
+import jax
 import numpy as np
-from timing import header, row, seconds
+from benchmarks.hedge_peers import scan_once
+from benchmarks.timing import header, peak_megabytes, row, seconds
 
 import ocojax as oco
 
@@ -54,9 +55,7 @@ def measure(dim, seeds, rounds, file):
         ).regret
 
     sweep(4096)
-    return seconds(lambda: sweep(rounds)), resource.getrusage(
-        resource.RUSAGE_SELF
-    ).ru_maxrss // 1024
+    return seconds(lambda: sweep(rounds)), peak_megabytes()
 
 
 def growth():
@@ -91,6 +90,18 @@ def growth():
             )
 
 
+def accuracy():
+    header("sigma", "regret", "relative error", "that of a plain scan")
+    losses = np.random.default_rng(0).random((10**7, 8), np.float32)
+    for sigma in (1.0, 30.0, 775.0):
+        with jax.enable_x64(True):
+            exact = float(scan_once(sigma, losses.astype(np.float64)))
+        ours = oco.play(oco.FTRL(oco.Entropy(sigma)), oco.LinearLosses(losses)).regret
+        errors = [abs(float(regret) / exact - 1) for regret in (ours, scan_once(sigma, losses))]
+        row(f"{sigma:g}", f"{exact:.2f}", *(f"{error:.0e}" for error in errors))
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("growth", "kills"):
-        {"kills": kills, "growth": growth}[part]()
+    parts = {part.__name__: part for part in (growth, kills, accuracy)}
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -38,7 +38,7 @@ LEARNERS = {
         [sigmoid(4 * LOG2**0.5), sigmoid(-((LOG2 / 1.25) ** 0.5))],
     ),
     "anytime": (
-        oco.AnytimeFTRL(oco.Entropy(), lipschitz=2),
+        oco.AnytimeFTRL(oco.Entropy(), gradient_bound=2),
         hedge(lambda t, _: 2 * np.sqrt(t / LOG4)),
         [sigmoid((LOG2 / 8) ** 0.5), 0.5],
     ),
@@ -157,11 +157,11 @@ def test_exact_hints_leave_almost_no_regret():
 
 
 def test_coin_betting():
-    learner = oco.CoinBetting(lipschitz=2)
+    learner = oco.CoinBetting(gradient_bound=2)
     state = functools.reduce(learner.update, ([-2], [-1]), learner.init(1))
     assert_allclose(learner.decide(state), [1.5 / 3 * 1.25], 1e-6)
     play = functools.partial(oco.play, radius=50, keep_decisions=True)
-    run = play(oco.CoinBetting(lipschitz=9), oco.LinearLosses(LOSSES))
+    run = play(oco.CoinBetting(gradient_bound=9), oco.LinearLosses(LOSSES))
     assert_allclose(run.decisions, list(reference.kt_betting(LOSSES, 9)), 1e-4, 1e-6)
     for losses in (LOSSES, 1e-9 * LOSSES, LOSSES * 1.1 ** np.arange(200)[:, None], 1 + 0 * LOSSES):
         run = play(oco.CoinBetting(), oco.LinearLosses(losses))

@@ -259,7 +259,7 @@ class Spoiled(Ragged):
         (lambda: oco.play(oco.Entropy(), LeaderTrap(2), 9), "learner must be a Learner"),
         (lambda: oco.play(oco.FTRL(oco.QNorm(1.5)), LeaderTrap(2), 9), "comparator=u, or radius"),
         (lambda: oco.play(HEDGE, LeaderTrap(2), 9, radius=1), "radius is for an unbounded"),
-        (lambda: oco.play(HEDGE, LeaderTrap(2), 9, comparator=[1, 1]), "outside the learner's"),
+        (lambda: oco.play(HEDGE, LeaderTrap(2), 9, comparator=[1, 1]), "outside the domain"),
         (lambda: oco.play(HEDGE, LeaderTrap(2), 9, comparator=[1]), "comparator has shape"),
         (lambda: oco.play(HEDGE, Ragged(), 9), r"shape \(3,\) each round, but gave \(1,\)"),
         (lambda: oco.play(HEDGE, Spoiled(), 100), "NaN or infinite in round 70"),

@@ -78,8 +78,8 @@ def test_what_cannot_be_done_is_refused_at_once():
         (Attack(5), {"path": "blocks"}, "needs linear losses that ignore the learner"),
         (CoinFlips(5), {"rounds": 2**31}, "rounds must be between"),
         (CoinFlips(5), {"seeds": 10**10}, "340.0 GB.*fewer seeds"),
-        (CoinFlips(10**6), {"memory": 1e6}, "raise memory"),
-        (CoinFlips(300), {"memory": 1e6, "switches": 500}, "raise memory"),
+        (CoinFlips(10**6), {"memory": 1e-3}, "raise memory"),
+        (CoinFlips(300), {"memory": 1e-3, "switches": 500}, "raise memory"),
     ]:
         with pytest.raises(ValueError, match=message):
             oco.sweep(HEDGE, adversary, **GRID | options)
@@ -94,7 +94,7 @@ def test_a_small_memory_budget_only_cuts_more_tiles(expected, monkeypatch):
 
     monkeypatch.setattr(tiles, "advance", measured)
     assert_allclose(
-        oco.sweep(HEDGE, CoinFlips(5), memory=1e5, **GRID).regret, expected[:1], 1e-5, 1e-4
+        oco.sweep(HEDGE, CoinFlips(5), memory=1e-4, **GRID).regret, expected[:1], 1e-5, 1e-4
     )
     assert len(sizes) >= 10
     assert max(sizes) < 1e5

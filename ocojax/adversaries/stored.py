@@ -9,11 +9,12 @@ import numpy as np
 from jax import Array, lax
 
 from ocojax.adversaries.base import Adversary, largest_norm
-from ocojax.adversaries.streamed import LARGEST_LOADED, StreamedLosses
+from ocojax.adversaries.streamed import StreamedLosses
 from ocojax.core import checks
 from ocojax.core.contexts import Hint
 from ocojax.core.module import Numeric, PyTree, Shape, is_traced, static, working_dtype
 from ocojax.core.norms import l2_norm
+from ocojax.core.sources import LARGEST_LOADED
 from ocojax.regularizers import Regularizer
 
 

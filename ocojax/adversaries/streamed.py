@@ -1,11 +1,9 @@
 """Linear losses that stay on disk, and come to the device a window at a time."""
 
-import hashlib
 import math
-import mmap
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
@@ -15,11 +13,8 @@ from jax import Array
 from ocojax.adversaries.base import Adversary
 from ocojax.core import checks
 from ocojax.core.module import Numeric, Shape, static, working_dtype
+from ocojax.core.sources import WINDOW_ENTRIES, Source
 from ocojax.core.transfer import to_device
-
-WINDOW_ENTRIES = 2**22
-# A mapped array of more bytes than this is streamed even by `LinearLosses`.
-LARGEST_LOADED = 2**27
 
 
 class Window(Adversary):
@@ -44,42 +39,6 @@ class Window(Adversary):
 
     def draw(self, key: Array, t: Array) -> Array:
         return jnp.take(self.array, t - self.first, 0, mode="clip")
-
-
-class Source:
-    """An array that is read in parts, and then let go."""
-
-    def __init__(self, array: np.ndarray) -> None:
-        self.array = array
-
-    def release(self) -> None:
-        """Pages that were read would otherwise count as this process's memory."""
-        base: Any = self.array
-        while isinstance(base, np.ndarray):
-            base = base.base
-        # A private map that was written to holds the only copy of those pages.
-        shared = getattr(self.array, "mode", None) in ("r", "r+", "w+")
-        if shared and isinstance(base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-            base.madvise(mmap.MADV_DONTNEED)
-
-    def parts(self) -> Iterator[np.ndarray]:
-        rows = max(1, WINDOW_ENTRIES // self.array[0].size)
-        for first in range(0, len(self.array), rows):
-            yield np.ascontiguousarray(self.array[first : first + rows])
-            self.release()
-
-    def describe(self) -> dict[str, Any]:
-        digest = hashlib.sha256()
-        for part in self.parts():
-            digest.update(part.data)
-        return {
-            "shape": self.array.shape,
-            "dtype": str(self.array.dtype),
-            "sha256": digest.hexdigest(),
-        }
-
-    def __repr__(self) -> str:
-        return f"{self.array.dtype}{list(self.array.shape)}"
 
 
 class StreamedLosses(Adversary):

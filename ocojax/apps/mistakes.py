@@ -7,6 +7,7 @@ from jax import Array, lax
 from ocojax.core import checks
 from ocojax.core.module import Module, Numeric, PyTree, cast, is_traced, working_dtype
 from ocojax.core.norms import inner, nonzero, product
+from ocojax.domains.base import checked_point
 from ocojax.learners import FTRL
 from ocojax.regularizers import (
     Entropy,
@@ -84,14 +85,7 @@ def perceptron(
         -1, *[1] * (X.ndim - 1)
     )
     if comparator is not None:
-        comparator = checks.numbers("comparator", comparator)
-        if comparator.shape != X.shape[1:]:
-            raise ValueError(
-                f"comparator has shape {comparator.shape}, but a row of X has {X.shape[1:]}"
-            )
-        inside = f.domain.contains(comparator.astype(jnp.float32))
-        if not is_traced(inside) and not inside:
-            raise ValueError(f"comparator lies outside {f.domain!r}")
+        comparator = checked_point("comparator", comparator, f.domain, X.shape[1:])
     margin = None if margin is None else checks.positive("margin", margin)
     passes = checks.integer("passes", passes, most=checks.MAX_ROUNDS // len(X))
     return _run(*cast((f, comparator, margin), X.dtype), signs * X, passes)

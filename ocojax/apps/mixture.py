@@ -65,6 +65,12 @@ class Mixture(Module):
         return self._score(self._filled)
 
     @property
+    def best_expert(self) -> Any:
+        """Its position; with a DataFrame, its name."""
+        best = np.nan_to_num(self.expert_errors, nan=np.inf).argmin(-1)
+        return self.weights.columns[best] if hasattr(self.weights, "columns") else best
+
+    @property
     def best_expert_error(self) -> Any:
         return np.fmin.reduce(self.expert_errors, -1)
 
@@ -74,7 +80,7 @@ class Mixture(Module):
         return self._score(_mean(self._filled, -1)[..., None])[..., 0][()]
 
     @functools.cached_property
-    def best_mixture(self) -> np.ndarray:
+    def best_mixture_weights(self) -> np.ndarray:
         """The fixed weights with the least error."""
         solve: Callable[[np.ndarray], np.ndarray] = least_squares_mixture
         if self.loss.name != "squared":
@@ -92,7 +98,7 @@ class Mixture(Module):
 
     @property
     def best_mixture_error(self) -> Any:
-        mixed = np.nan_to_num(self._filled) @ self.best_mixture[..., None]
+        mixed = np.nan_to_num(self._filled) @ self.best_mixture_weights[..., None]
         return self._score(np.where(np.isnan(self._own), np.nan, mixed))[..., 0][()]
 
     def cumulative_regret(self) -> np.ndarray:

@@ -23,10 +23,17 @@ _MOST_WORK = 10**11
 
 
 class ShiftingRun(NamedTuple):
+    """A run that is measured against a comparator for each round.
+
+    Attributes:
+        bound: On `regret`, from this run's gradients.
+        guarantee: B V sqrt(K(n) n), for every path of length B at most.
+    """
+
     decisions: Array
-    regret: Array  # Against the path.
-    bound: Array  # On this run.
-    guarantee: Array  # B V sqrt(K(n) n), for every path of length B at most.
+    regret: Array
+    bound: Array
+    guarantee: Array
 
 
 class _State(NamedTuple):
@@ -68,12 +75,14 @@ class _Shifting(CompiledLearner):
         return self.moves.bound(state.moves, self._so_far(0, comparator[None]))  # type: ignore[arg-type]
 
 
-def play_shifting(losses: Adversary, path: Numeric, radius: Numeric | None = None) -> ShiftingRun:
-    """Play unconstrained decisions, and measure them against `path`, which has one for each round.
+def play_shifting(
+    losses: Adversary, comparators: Numeric, radius: Numeric | None = None
+) -> ShiftingRun:
+    """Play unconstrained decisions, and measure them against a path: a comparator for each round.
 
     A path's length is ||u_1||_2 + sum_t ||u_{t+1} - u_t||_2. Against every path no longer than B,
     the regret is at most B V sqrt(K(n) n), where V bounds the gradients' l2 norms and K(n) is
-    about 2 e log n. The learner is told only B: the `radius`, by default the length of `path`.
+    about 2 e log n. The learner is told only B: the `radius`, by default the length of this one.
     Time grows as n^2 d. On a bounded set, `MirrorDescent(Euclidean(...))` is far cheaper.
 
     >>> import ocojax as oco
@@ -85,9 +94,9 @@ def play_shifting(losses: Adversary, path: Numeric, radius: Numeric | None = Non
     """
     if not isinstance(losses, Adversary) or losses.length is None:
         raise TypeError("losses must be stored ones, such as LinearLosses or Losses")
-    rounds, path = losses.length, checks.rows("path", path).astype(losses.dtype)
+    rounds, path = losses.length, checks.rows("comparators", comparators).astype(losses.dtype)
     if path.shape != (rounds, *losses.shape):
-        raise ValueError(f"path must have shape {(rounds, *losses.shape)}, got {path.shape}")
+        raise ValueError(f"comparators must have shape {(rounds, *losses.shape)}, got {path.shape}")
     checks.integer("rounds * rounds * entries", rounds * path.size, most=_MOST_WORK)
     lipschitz: Numeric
     if losses.linear:

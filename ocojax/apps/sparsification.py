@@ -18,10 +18,18 @@ _LOSSES = ("logistic", "squared", "hinge", "absolute")
 
 
 class SparseFit(NamedTuple):
+    """Weights with few nonzeros.
+
+    Attributes:
+        objective: The mean loss.
+        gap: No weights within the radius have a mean loss lower by more than this.
+        bound: The theorem's bound on that excess, known before the run.
+    """
+
     weights: Array
-    objective: Array  # The mean loss.
-    gap: Array  # No weights within the radius have a mean loss lower by more than this.
-    bound: Array  # The theorem's bound on that excess, known before the run.
+    objective: Array
+    gap: Array
+    bound: Array
 
 
 def sparsify(w: Numeric, k: int, key: Array) -> Array:

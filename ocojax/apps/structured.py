@@ -32,14 +32,24 @@ LIPSCHITZ_LOSSES = ("hinge", "logistic", "absolute")
 
 
 class StructuredRun(NamedTuple):
+    """The run, and B V sqrt((p - 1) n): known in advance, and at least `run.bound`."""
+
     run: Result
-    guarantee: Array  # B V sqrt((p - 1) n), known in advance. It is at least `run.bound`.
+    guarantee: Array
 
 
 class StructuredFit(NamedTuple):
+    """Weights with the structure that was asked for.
+
+    Attributes:
+        objective: The mean loss.
+        gap: No weights within the radius have a mean loss lower by more than this.
+        risk: As from `generalization_bounds`.
+    """
+
     weights: Array
-    objective: Array  # The mean loss.
-    gap: Array  # No weights within the radius have a mean loss lower by more than this.
+    objective: Array
+    gap: Array
     risk: RiskBounds
 
 

@@ -64,6 +64,8 @@ def aggregate_command(**options: Any) -> None:
     if state and state.exists():
         history, remark = merged(stored.load(state), history)
         click.echo(f"{state.name}: {remark}\n")
+    elif state:
+        click.echo(f"{state.name} does not exist, so a new state begins with this file.\n")
     with jax.enable_x64(options["float64"]):
         mix = oco.aggregate(
             history.values[:, 1:],
@@ -86,10 +88,15 @@ def aggregate_command(**options: Any) -> None:
 
 def _continues(out: Path | None, state: Path | None) -> bool:
     """Whether `out` holds an earlier day of this same run, all of which will be written again."""
-    if not (out and state and state.exists() and (out / RECORD).exists()):
+    if not (out and state and (out / RECORD).exists()):
         return False
     match json.loads((out / RECORD).read_bytes()):
-        case {"notes": {"state": earlier}}:
+        case {"notes": {"state": str(earlier)}}:
+            if not state.exists():
+                raise click.UsageError(
+                    f"{state} does not exist, and {out} holds results from the state {earlier}: "
+                    "correct --state, or choose another --out"
+                )
             return earlier == str(state.resolve())
     return False
 
@@ -127,7 +134,7 @@ def _summary(mix: oco.Mixture, history: "History") -> str:
     if np.isnan(mix.error):
         lines.append("No row has both a target and a forecast yet, so the weights are equal.")
     else:
-        best = history.names[1 + np.nanargmin(mix.expert_errors)]
+        best = history.names[1 + mix.best_expert]
         errors = {
             f"mixture ({history.settings['method']})": mix.error,
             f"best expert ({best})": mix.best_expert_error,
@@ -136,9 +143,12 @@ def _summary(mix: oco.Mixture, history: "History") -> str:
         }
         lines.append(format_rows(mix.loss.measure, errors))
         lines.append(
-            f"\nLinearised regret over {known.sum():,} rows: {mix.regret:.6g} <= {mix.bound:.6g}"
+            f"\nLinearised regret: {mix.regret:.6g}, and guaranteed to be at most {mix.bound:.6g}."
         )
         lines += _outliers(mix, history)
+    heaviest = np.argsort(-mix.next_weights, kind="stable")[:_MOST_PRINTED]
+    weights = (f"{history.names[1 + at]} {mix.next_weights[at]:.3f}" for at in heaviest)
+    lines.append(f"\nThe largest weights for the next row: {', '.join(weights)}")
     if pending := np.flatnonzero(~known)[-_MOST_PRINTED:].tolist():
         lines.append("\nThe last forecasts without a target:")
     for row in pending:
@@ -174,7 +184,7 @@ def _writers(mix: oco.Mixture, history: "History", wide: bool) -> dict[str, Any]
         int(column): regrets[:, column] for column in leading(mix.weights)
     }
     if not np.isnan(mix.error):
-        curves["against the best expert"] = regrets[:, np.nanargmin(mix.expert_errors)]
+        curves["against the best expert"] = regrets[:, mix.best_expert]
     figure = plot_history(
         dates(labels),
         mix.weights,

@@ -13,10 +13,10 @@ import jax
 import numpy as np
 
 import ocojax as oco
-from ocojax.adversaries.streamed import LARGEST_LOADED, Source
 from ocojax.apps.aggregation import METHODS
 from ocojax.cli import options as common
 from ocojax.core import checks
+from ocojax.core.sources import LARGEST_LOADED, Source
 from ocojax.sweeps import checkpoint
 from ocojax.sweeps.grid import FILES
 
@@ -108,15 +108,13 @@ def _whole(text: str) -> int:
 @common.output_options
 def sweep_command(**options: Any) -> None:
     """Regret against n for many adversaries, sigmas and seeds, beside the theorem's bound."""
-    from ocojax.report.tables import format_summary
-
     unused = _unused_options(options)
     common.refuse_unused(unused)
     if options["distributed"]:
         jax.distributed.initialize()
     # Without --out, the same command must find its progress again.
-    asked = common.repeating_command(options, {*unused, *_OF_THE_MACHINE})
-    saves = Path(f"ocojax-run-unfinished-{hashlib.sha256(asked.encode()).hexdigest()[:8]}")
+    command = functools.partial(common.repeating_command, options, {*unused, *_OF_THE_MACHINE})
+    saves = Path(f"ocojax-run-unfinished-{hashlib.sha256(command().encode()).hexdigest()[:8]}")
     saves = options["out"] / "checkpoint" if options["out"] else saves
     overwrite = options["overwrite"] or bool(
         options["out"] and (saves / checkpoint.WRITING).exists()
@@ -136,21 +134,15 @@ def sweep_command(**options: Any) -> None:
             rounds=options["rounds"],
             over={name: options[name] for name in ("q", "radius") if len(options[name]) > 1},
             progress=options["progress"],
-            memory=None if options["memory"] is None else 1e9 * options["memory"],
+            memory=options["memory"],
             checkpoint=saves,
             save_every=options["save_every"],
         )
-        try:
-            grid = run()
-        except checkpoint.OtherSweep:
-            if not options["overwrite"] or jax.process_count() > 1:
-                raise
-            checkpoint.discard(saves)
-            grid = run()
+        grid = _resumed(run, saves, options["overwrite"])
     if jax.process_index():
         return
-    click.echo(format_summary(grid.summary()))
-    notes["command"] = common.repeating_command(options, {*unused, *_OF_THE_MACHINE})
+    click.echo(grid)
+    notes["command"] = command()  # It now lists the horizons too.
     # A new folder is named only now, since another sweep may have ended meanwhile.
     out = common.out_directory(options["out"], FILES, overwrite)
     (saves / checkpoint.WRITING).touch()
@@ -159,6 +151,26 @@ def sweep_command(**options: Any) -> None:
     click.echo(f"\nWrote results.csv, regret.png and run.json to {out}")
     if grid.failed.all():
         raise ValueError("every run went non-finite: rescale the losses, or pass --float64")
+
+
+def _resumed(run: Callable[[], oco.Grid], saves: Path, overwrite: bool) -> oco.Grid:
+    earlier = checkpoint.has_begun(saves)
+    try:
+        grid = run()
+    except checkpoint.OtherSweep:
+        if not overwrite or jax.process_count() > 1:
+            raise
+        checkpoint.discard(saves)
+        return _resumed(run, saves, overwrite=False)
+    except KeyboardInterrupt:
+        if checkpoint.has_begun(saves):
+            click.echo(
+                f"\nProgress is saved in {saves}: the same command goes on from it.", err=True
+            )
+        raise
+    if earlier:
+        click.echo(f"Went on from the progress in {saves}.", err=True)
+    return grid
 
 
 def _unused_options(options: dict[str, Any]) -> dict[str, str]:

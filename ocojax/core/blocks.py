@@ -13,7 +13,8 @@ import numpy as np
 from jax import Array, lax
 
 from ocojax.core.fences import difference, sum_of
-from ocojax.core.norms import product
+from ocojax.core.module import PyTree
+from ocojax.core.norms import l2_norm, nonzero, product
 from ocojax.core.total import Total, exact_sum
 
 T = TypeVar("T")
@@ -64,15 +65,16 @@ class Gradients(NamedTuple):
     centered: Array  # Less each round's `Domain.offset`. The sums are of these.
     before: Array  # For each round, the sum over the block's earlier rounds.
     total: Total
+    contexts: PyTree  # What the adversary showed before each round.
 
     @classmethod
-    def of(cls, block: Array, offsets: Array) -> "Gradients":
+    def of(cls, block: Array, offsets: Array, contexts: PyTree) -> "Gradients":
         centered = difference(block, offsets)
         before, span_sums = _prefix_sums(centered)
         # Pairs of spans are added plainly: the shortest blocks then need no exact sum.
         if span_sums.shape[-1] > 1:
             span_sums = span_sums[..., ::2] + span_sums[..., 1::2]
-        return cls(block, centered, before, exact_sum(span_sums, -1))
+        return cls(block, centered, before, exact_sum(span_sums, -1), contexts)
 
 
 def _prefix_sums(block: Array) -> tuple[Array, Array]:
@@ -90,6 +92,29 @@ def _prefix_sums(block: Array) -> tuple[Array, Array]:
         earlier = np.arange(rounds // span)[:, None] < np.arange(rounds) // span
         across = _product(as_matrix(sums), earlier).reshape(block.shape)
     return within.reshape(block.shape) + across, sums
+
+
+def norms_before(sizes: Array, start: Array) -> Array:
+    """For each round, the l2 norm of `start` and the earlier sizes.
+
+    Squares span twice the range of the type, so they are summed in two fixed units. A unit taken
+    from the block would let a late outlier flush the early rounds to zero.
+    """
+    exponent = jnp.finfo(sizes.dtype).maxexp
+    fine, coarse, most = (2.0 ** (exponent * share // 64) for share in (-20, 25, 28))
+
+    def sums(unit: float) -> Array:
+        first, terms = (jnp.square(jnp.minimum(x / unit, most)) for x in (start, sizes))
+        return first[..., None] + _prefix_sums(terms)[0]
+
+    small, large = sums(fine), sums(coarse)
+    fits = small < most**2
+    root = jnp.sqrt(nonzero(jnp.where(fits, small, large)))
+    return jnp.where(fits, (small > 0) * fine * root, coarse * root)
+
+
+def norm_over_rounds(block: Array) -> Array:
+    return jax.vmap(l2_norm)(as_matrix(block)).reshape(block.shape[:-1])
 
 
 def _product(matrix: Array, chosen: np.ndarray) -> Array:

@@ -1,5 +1,6 @@
 """Checks of users' arguments. A bad traced value becomes NaN: raising would abort a `vmap`."""
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -71,7 +72,8 @@ def integer(name: str, value: Any, least: int = 1, most: int = MAX_ROUNDS) -> in
         whole = int(value) if isinstance(value, float) and value.is_integer() else value
         whole = operator.index(whole)
     except TypeError:
-        raise ValueError(f"{name} must be a whole number, got {value!r}") from None
+        hint = ": round it" if isinstance(value, float) and math.isfinite(value) else ""
+        raise ValueError(f"{name} must be a whole number, got {value!r}{hint}") from None
     if not least <= whole <= most:
         raise ValueError(f"{name} must be between {least:,} and {most:,}, got {whole:,}")
     return whole

@@ -14,6 +14,7 @@ import numpy as np
 from jax import Array, lax
 from jax.tree_util import Partial
 
+from ocojax.core import linalg
 from ocojax.core.module import Module, PyTree, Shape, static
 from ocojax.core.norms import divide, inner, nonzero, product
 
@@ -160,11 +161,10 @@ class SingularValues(_Decomposition):
         return (min(shape),)
 
     def values(self, x: Array) -> Array:
-        return jnp.linalg.svd(x, compute_uv=False)
+        return linalg.singular_values(x)
 
     def factors(self, x: Array) -> tuple[Array, Array, Array]:
-        left, values, right = jnp.linalg.svd(x, full_matrices=False)
-        return left, values, right
+        return linalg.svd(x)
 
     def turned(self, factors: tuple[Array, ...], new: Array, jacobian: Array, dx: Array) -> Array:
         left, values, right = factors
@@ -191,10 +191,10 @@ class Eigenvalues(_Decomposition):
         return shape[:1]
 
     def values(self, x: Array) -> Array:
-        return jnp.linalg.eigvalsh(x)
+        return linalg.eigenvalues(x)
 
     def factors(self, x: Array) -> tuple[Array, Array, Array]:
-        values, vectors = jnp.linalg.eigh(x)
+        values, vectors = linalg.eigh(x)
         return vectors, values, vectors.T
 
     def turned(self, factors: tuple[Array, ...], new: Array, jacobian: Array, dx: Array) -> Array:

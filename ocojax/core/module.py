@@ -1,6 +1,7 @@
 """The pytree base class of regularizers, domains, learners, adversaries and results."""
 
 import dataclasses
+import inspect
 from typing import Any, Self, TypeVar, dataclass_transform
 
 import jax
@@ -50,6 +51,9 @@ class Module:
     """
 
     def __init_subclass__(cls) -> None:
+        for name in vars(cls).keys() & {"domain", "modulus", "shape"}:
+            if inspect.isfunction(vars(cls)[name]):
+                raise TypeError(f"{cls.__name__}.{name} must be a field or a @property")
         dataclasses.dataclass(cls, frozen=True, eq=False, repr=False)
         fields = _fields(cls)
         fixed = [
@@ -79,6 +83,9 @@ class Module:
     def _store(self, **values: Any) -> None:
         """Set checked fields from `__post_init__`."""
         vars(self).update(values)
+
+    def _missing(self, member: str) -> NotImplementedError:
+        return NotImplementedError(f"{type(self).__name__} must define {member}")
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed, checked as a new one would be."""

@@ -1,10 +1,12 @@
-"""A scalar root by Newton steps that approach it from one side."""
+"""Roots that are found by a loop, with their implicit derivatives."""
 
 from collections.abc import Callable
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ocojax.core import linalg
 from ocojax.core.module import PyTree
 
 
@@ -22,3 +24,11 @@ def monotone_root(
         (jnp.full_like(start, -sign * jnp.inf), lax.stop_gradient(start)),
     )
     return root + step(root, operands)
+
+
+def dense_solve(
+    linear: Callable[[Array], Array], target: Array, invert: Callable = linalg.inverse
+) -> Array:
+    """The x with linear(x) = target: the tangent solve of `lax.custom_root`."""
+    matrix = jax.jacfwd(linear)(jnp.zeros_like(target)).reshape(target.size, target.size)
+    return jnp.sum(invert(matrix) * target.reshape(1, -1), 1).reshape(target.shape)

@@ -5,8 +5,9 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jax import Array
 
+from ocojax.core import checks
 from ocojax.core.fences import fence
-from ocojax.core.module import Numeric, Shape
+from ocojax.core.module import Numeric, Shape, is_traced
 from ocojax.core.norms import inner, nonzero
 from ocojax.core.pointwise import Pointwise
 from ocojax.core.total import Total
@@ -43,7 +44,7 @@ class Domain(Pointwise):
 
     def best_point(self, theta: Array) -> Array:
         """A point of S that maximises <w, theta>."""
-        raise NotImplementedError
+        raise self._missing("best_point")
 
     def support(self, theta: Array) -> Array:
         """The support function: the maximum over S of <w, theta>."""
@@ -51,11 +52,11 @@ class Domain(Pointwise):
 
     def contains(self, w: Array) -> Array:
         """Whether w is in S, up to rounding."""
-        raise NotImplementedError
+        raise self._missing("contains")
 
     def diameter(self, shape: Shape, order: Numeric = 2) -> Array:
         """The largest distance within S, in the l_order norm."""
-        raise NotImplementedError
+        raise self._missing("diameter")
 
     def project(self, x: Array, divisor: Numeric = 1) -> Array:
         """The point of S nearest to x / divisor in l2, even where that quotient would overflow."""
@@ -63,7 +64,7 @@ class Domain(Pointwise):
 
     def squared_norm_range(self, shape: Shape) -> Array:
         """The largest minus the smallest value of ||w||_2^2 on S."""
-        raise NotImplementedError
+        raise self._missing("squared_norm_range")
 
     def lead(self, before: Array, after: Array, old: Array, new: Array) -> Array:
         """<new - old, after>, where `old` is the best point for `before` and `new` for `after`."""
@@ -94,6 +95,20 @@ class Domain(Pointwise):
     def recentered(self, theta: Total) -> Total:
         """A sum of negated losses, centred likewise, with no digit lost."""
         return theta.add(self.offset(-theta.high))
+
+
+def checked_point(name: str, value: Numeric, domain: Domain, shape: Shape) -> Numeric:
+    """A user's point of a set. A traced one that lies outside becomes NaN."""
+    point = checks.numbers(name, value)
+    if point.shape != shape:
+        raise ValueError(f"{name} has shape {point.shape}, but decisions have shape {shape}")
+    # In float32, since a point that was computed in float32 is not on the boundary in float64.
+    inside = domain.contains(point.astype(jnp.float32))
+    if is_traced(inside):
+        return jnp.where(inside, point, jnp.nan)
+    if not inside:
+        raise ValueError(f"{name} lies outside the domain, {domain!r}")
+    return point
 
 
 def slack(x: Array) -> float:

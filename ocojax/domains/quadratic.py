@@ -6,7 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ocojax.core import linalg
 from ocojax.core.norms import inner, product
+from ocojax.core.roots import dense_solve
 from ocojax.domains.base import Domain
 
 _STEPS = 100
@@ -37,9 +39,9 @@ def quadratic_minimum(domain: Domain, hessian: Array, gradient: Array, start: Ar
             return jax.vmap(along_face)(matrix.reshape(-1, *w.shape)).reshape(eye.shape)
 
         system = eye - on_rows(eye - on_rows(hessian / stiffness).T)
-        factor = jnp.linalg.cholesky(system * (1 + precision * eye), symmetrize_input=False), True
+        factor = linalg.cholesky(system * (1 + precision * eye))
         wanted = along_face(safe - w - bent(hessian, safe - w) / stiffness)
-        further = along_face(jax.scipy.linalg.cho_solve(factor, wanted.ravel()).reshape(w.shape))
+        further = along_face(linalg.cholesky_solve(factor, wanted.ravel()).reshape(w.shape))
 
         def shorten(trial: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             point = domain.project(safe + trial[0] * further)
@@ -58,5 +60,11 @@ def quadratic_minimum(domain: Domain, hessian: Array, gradient: Array, start: Ar
         moves = (steps == 0) | (jnp.max(jnp.abs(safe - w)) > precision * jnp.max(jnp.abs(w)))
         return steps + 1, lax.cond(moves, lambda: newton(w, safe, along_face), lambda: w), moves
 
-    first = jnp.int32(0), start, jnp.any(gradient != 0)
-    return lax.while_loop(lambda search: search[2] & (search[0] < _STEPS), improve, first)[1]
+    def solve(_residual: Callable[[Array], Array], start: Array) -> Array:
+        first = jnp.int32(0), start, jnp.any(gradient != 0)
+        return lax.while_loop(lambda search: search[2] & (search[0] < _STEPS), improve, first)[1]
+
+    def residual(w: Array) -> Array:
+        return w - domain.project(w - slope(w) / stiffness)
+
+    return lax.custom_root(residual, start, solve, dense_solve)

@@ -8,8 +8,9 @@ from jax import Array
 
 from ocojax.adversaries import Adversary
 from ocojax.core import checks
-from ocojax.core.module import Module, Numeric, cast, is_traced, static
+from ocojax.core.module import Module, Numeric, cast, static
 from ocojax.domains import Domain, Point, Simplex
+from ocojax.domains.base import checked_point
 from ocojax.engine.paths import Path, PathName, choose
 from ocojax.learners import Learner
 from ocojax.solvers.switching import checked_switches
@@ -78,14 +79,7 @@ def _comparators(
     if comparator is not None and radius is not None:
         raise ValueError("pass a comparator or a radius, not both")
     if comparator is not None:
-        point, shape = checks.numbers("comparator", comparator), checks.shape(adversary.shape)
-        if point.shape != shape:
-            raise ValueError(f"comparator has shape {point.shape}, but decisions have {shape}")
-        # In float32, since a point that was computed in float32 is not on the boundary in float64.
-        inside = domain.contains(point.astype(jnp.float32))
-        if not is_traced(inside) and not inside:
-            raise ValueError(f"comparator lies outside the learner's domain, {domain!r}")
-        return Point(jnp.where(inside, point, jnp.nan) if is_traced(inside) else point)
+        return Point(checked_point("comparator", comparator, domain, checks.shape(adversary.shape)))
     if domain.bounded:
         if radius is not None:
             raise ValueError(f"radius is for an unbounded domain, but the learner's is {domain!r}")
@@ -94,5 +88,6 @@ def _comparators(
         raise ValueError(
             "the learner's domain is unbounded, so no fixed decision is best: pass comparator=u"
             + (", or radius=R to compare with a ball" if learner.geometry else "")
+            + "; or give the regularizer a bounded domain"
         )
     return learner.geometry.ball(radius)

@@ -14,7 +14,7 @@ from jax import Array, lax
 from ocojax.core.norms import inner
 from ocojax.core.total import Total
 from ocojax.engine.game import Game
-from ocojax.solvers.switching import extended
+from ocojax.solvers.switching import empty_table, extended
 
 
 class Ledger(NamedTuple):
@@ -28,11 +28,7 @@ class Ledger(NamedTuple):
     def open(cls, game: Game) -> "Ledger":
         zeros = game.zeros
         nothing = Total.zeros((), zeros.dtype)
-        tracks = (
-            None
-            if game.switches is None
-            else Total.zeros((game.switches + 1, zeros.size), zeros.dtype)
-        )
+        tracks = None if game.switches is None else empty_table(game.switches, zeros)
         return cls(
             Total(zeros, zeros), game.comparators.best_point(zeros), nothing, nothing, tracks
         )

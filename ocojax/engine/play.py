@@ -18,7 +18,7 @@ from ocojax.engine import loop
 from ocojax.engine.game import Game, make_game
 from ocojax.engine.ledger import Ledger
 from ocojax.engine.paths import PathName, block_size
-from ocojax.engine.regret import SOLVER_STEPS, settle
+from ocojax.engine.regret import SOLVER_STEPS, settle, warn_if_bound_fails
 from ocojax.engine.result import Curve, Result, Resumable
 from ocojax.engine.rounds import State
 from ocojax.engine.streaming import play_windows
@@ -105,13 +105,16 @@ def play(
         keep_decisions=bool(keep_decisions),
         solver_steps=checks.integer("solver_steps", solver_steps, least=0),
     )
-    if not is_traced(result.failed) and result.failed:
+    if is_traced(result.failed):
+        return result
+    if result.failed:
         raise ValueError(
             f"the loss or its gradient is NaN or infinite in round {first_fault} (counted from 0)"
             if first_fault >= 0
             else f"the run's sums are not finite in {result.loss.dtype}"
             + ("" if adversary.linear else ", or the loss is not convex or not finite at the start")
         )
+    warn_if_bound_fails(result.regret_interval[0], result.bound, result.loss)
     return result
 
 

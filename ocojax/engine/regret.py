@@ -1,14 +1,17 @@
 """From the loop's readings to regret, solving for the comparator where it has no closed form."""
 
 import functools
+import warnings
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from ocojax.core.blocks import played
 from ocojax.core.fences import sum_of
+from ocojax.core.module import Numeric
 from ocojax.core.total import Total
 from ocojax.engine.game import Game
 from ocojax.engine.loop import Reading
@@ -53,6 +56,18 @@ def settle(
     failed = ~readings.finite | ~jnp.isfinite(upper) | jnp.isnan(readings.bound)
     figures = upper, lower, readings.bound, readings.loss.value
     return Outcome._make([*(jnp.where(failed, jnp.nan, x) for x in figures), failed]), comparator
+
+
+def warn_if_bound_fails(regret: Numeric, bound: Numeric, loss: Numeric) -> None:
+    """A theorem cannot fail, so regret above its bound, past any rounding, shows a false claim."""
+    regret, bound, loss = map(np.asarray, (regret, bound, loss))
+    if np.any(regret > bound + 0.1 * np.abs(bound) + 1e-4 * np.abs(loss)):
+        warnings.warn(
+            "regret is above its bound, so an assumption is false: a regularizer's modulus (run "
+            "check_regularizer), or the convexity or curvature of the losses",
+            RuntimeWarning,
+            stacklevel=3,
+        )
 
 
 def _certify(

@@ -83,7 +83,9 @@ def _at_once(game: Game, state: State, rows: PyTree, count: Array) -> _Moves:
     vectors, constants = jax.vmap(lambda row: _coefficients(game, row))(rows)
     vectors = blocks.played(jnp.moveaxis(vectors, 0, -1), count)
     offsets = blocks.each_round(learner.domain.offset)(vectors)
-    gradients = blocks.Gradients.of(vectors, offsets)
+    gradients = blocks.Gradients.of(
+        vectors, offsets, jax.vmap(game.adversary.context, out_axes=-1)(rows)
+    )
     ledger = state.ledger.moved(game, gradients.total)
     learned, decisions, excess = learner.play_block(state.learner, gradients, count, ledger.anchor)
     # The learner may have formed the centred products already, and XLA then shares them.

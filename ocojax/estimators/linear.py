@@ -44,12 +44,31 @@ class _LinearEstimator(BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. A name such as `regularizer__l1` sets a regularizer's field."""
+        prefix = "regularizer__"
+        fields = {
+            name.removeprefix(prefix): params.pop(name)
+            for name in list(params)
+            if name.startswith(prefix)
+        }
+        super().set_params(**params)
+        if fields:
+            f = self._given_regularizer()
+            if unknown := fields.keys() - f.fields.keys():
+                raise ValueError(f"{f!r} has no field {unknown.pop()!r}")
+            self.regularizer = f.replace(**fields)
+        return self
+
     def _regularizer(self) -> Regularizer:
         if self.loss not in self.losses:
             raise ValueError(f"loss must be one of {', '.join(self.losses)}, got {self.loss!r}")
-        f = Euclidean(1e-4) if self.regularizer is None else self.regularizer
-        require_regularizer("regularizer", f)
+        f = self._given_regularizer()
         return f if self.sigma is None else f.with_sigma(self.sigma)
+
+    def _given_regularizer(self) -> Regularizer:
+        f = Euclidean(1e-4) if self.regularizer is None else self.regularizer
+        return require_regularizer("regularizer", f)
 
     def _fit(self, loss: str, X: Any, y: Any, sample_weight: Any, tol: float) -> Self:
         options: dict[str, Any] = {}
@@ -79,7 +98,8 @@ class _LinearEstimator(BaseEstimator):
             int(fit.steps),
         )
         self._online, self._seen = None, np.array([len(y), _total(sample_weight, len(y))])
-        if not fit.converged:
+        self.converged_ = bool(fit.converged)
+        if not self.converged_:
             warnings.warn(
                 f"the gap is {self.gap_:.3g} after {self.n_iter_:,} steps, above {tol:.3g}: "
                 "scale the features, or raise sigma, max_steps or tol",
@@ -127,6 +147,7 @@ class _LinearEstimator(BaseEstimator):
         )
         # One pass over a part proves nothing about the whole.
         self.objective_, self.gap_, self.n_iter_ = np.nan, np.inf, -(-len(y) // size)
+        self.converged_ = False
         return self
 
     def _keep(self, weights: np.ndarray, intercept: np.ndarray) -> None:
@@ -144,10 +165,11 @@ def _total(sample_weight: Any, examples: int) -> float:
 class MirrorDescentClassifier(ClassifierMixin, _LinearEstimator):
     """Minimise f(w) + the mean logistic or hinge loss, and certify the answer.
 
-    After `fit`, `objective_` is above the minimum by at most `gap_`. More than two classes get the
-    multinomial loss, or a hinge for each class against the rest; f then acts on the matrix
-    [features, classes]. Data in float32 is fitted in float32, and any other in float64.
-    `partial_fit` takes one pass of stochastic mirror descent over its rows, and has no gap.
+    After `fit`, `objective_` is above the minimum by at most `gap_`, and `converged_` says whether
+    that is within `tol`. More than two classes get the multinomial loss, or a hinge for each class
+    against the rest; f then acts on the matrix [features, classes]. Data in float32 is fitted in
+    float32, and any other in float64. `partial_fit` takes one pass of stochastic mirror descent
+    over its rows, and has no gap.
 
     Args:
         regularizer: f; by default `Euclidean(1e-4)`. The intercept is free of it.

@@ -1,5 +1,6 @@
 """FTRL whose scale may grow, and which may act on a guess at the next gradient."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,8 +8,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ocojax.core import checks
+from ocojax.core import blocks, checks
 from ocojax.core.contexts import Hint
+from ocojax.core.fences import sum_of
 from ocojax.core.module import Numeric, PyTree
 from ocojax.core.norms import nonzero
 from ocojax.core.total import Squares, Total
@@ -29,6 +31,13 @@ class VaryingState(NamedTuple):
     diameter: Array
 
 
+class _Past(NamedTuple):
+    """What a round's scale depends on."""
+
+    rounds: Array
+    root: Array  # Of the sum of the squared errors.
+
+
 class _VaryingFTRL(RegularizedLearner):
     """w_t = conjugate_grad((theta - hint) / s_t), for multiples s_t of f that never fall.
 
@@ -39,7 +48,7 @@ class _VaryingFTRL(RegularizedLearner):
     def _uses_hints(self) -> bool:
         return False
 
-    def _stretch(self, state: VaryingState, hint: Array) -> Array:
+    def _stretch(self, state: VaryingState, past: _Past, hint: Array) -> Array:
         raise NotImplementedError
 
     def _measure(self, function: Callable[..., Array], *points: Array) -> Array:
@@ -68,39 +77,81 @@ class _VaryingFTRL(RegularizedLearner):
             diameter,
         )
 
-    def _hint(self, state: VaryingState, context: PyTree) -> Array:
+    def _hint(self, last: Array, context: PyTree) -> Array:
         if not self._uses_hints:
-            return jnp.zeros_like(state.last)
-        return self.domain.centered(context.gradient) if isinstance(context, Hint) else state.last
+            return jnp.zeros_like(last)
+        return self.domain.centered(context.gradient) if isinstance(context, Hint) else last
 
-    def _decide(self, state: VaryingState, context: PyTree) -> Array:
-        hint = self._hint(state, context)
-        theta, stretch = state.theta.value - hint, self._stretch(state, hint)
+    def _dual(self, state: VaryingState, past: _Past, theta: Array, hint: Array) -> Array:
+        theta, stretch = theta - hint, self._stretch(state, past, hint)
         if self._uses_hints:  # While no hint has erred, play the limit as the scale falls to 0.
             stretch = jnp.where(stretch > 0, stretch, 1e-12 * self._size(theta))
         # Centred before the division, the leader's entry is exactly 0 however small the scale.
-        return self.regularizer.conjugate_grad(-self.domain.centered(-theta) / nonzero(stretch))
+        return -self.domain.centered(-theta) / nonzero(stretch)
+
+    def _charge(
+        self, state: VaryingState, past: _Past, error: Array, hint: Array
+    ) -> tuple[Array, Array]:
+        """The multiple of f that played a round, and what the round adds to the bound."""
+        stretch, following = (
+            self._stretch(state, each, hint) for each in (past, _Past(past.rounds + 1, error))
+        )
+        # With no diameter to pay, theta is still 0 at scale 0, so the next scale played this round.
+        stretch = jnp.where((stretch == 0) & (state.diameter == jnp.inf), following, stretch)
+        smooth = jnp.where(
+            stretch > 0, error / nonzero(stretch) / (2 * self.regularizer.modulus), jnp.inf
+        )
+        return stretch, error * jnp.where(error > 0, jnp.minimum(smooth, state.diameter), 0)
+
+    def _decide(self, state: VaryingState, context: PyTree) -> Array:
+        past, hint = _Past(state.rounds, state.errors.root), self._hint(state.last, context)
+        return self.regularizer.conjugate_grad(self._dual(state, past, state.theta.value, hint))
 
     def _step(
         self, state: VaryingState, gradient: Array, decision: Array, context: PyTree
     ) -> VaryingState:
-        hint, gradient = self._hint(state, context), self.domain.centered(gradient)
-        error, stretch = self._size(gradient - hint), self._stretch(state, hint)
-        after = state._replace(
+        hint, gradient = self._hint(state.last, context), self.domain.centered(gradient)
+        error = self._size(gradient - hint)
+        stretch, price = self._charge(state, _Past(state.rounds, state.errors.root), error, hint)
+        return state._replace(
             theta=stepped(self.domain, state.theta, gradient),
             last=gradient if self._uses_hints else state.last,
             errors=state.errors.gathered(error, error),
             rounds=state.rounds + 1,
+            stretch=stretch,
+            stability=state.stability.gathered(price),
         )
-        # With no diameter to pay, theta is still 0 at scale 0, so the next scale played this round.
-        stretch = jnp.where(
-            (stretch == 0) & (state.diameter == jnp.inf), self._stretch(after, hint), stretch
+
+    @property
+    def plays_blocks(self) -> bool:
+        return True
+
+    def play_block(
+        self, state: VaryingState, gradients: blocks.Gradients, count: Array, anchor: Array
+    ) -> tuple[VaryingState, Array, Array]:
+        centered = gradients.centered
+        lasts = jnp.concatenate([state.last[..., None], centered[..., :-1]], -1)
+        hints = blocks.each_round(self._hint)(lasts, gradients.contexts)
+        errors = blocks.played(blocks.each_round(self._size)(centered - hints), count)
+        rounds = state.rounds + jnp.arange(centered.shape[-1], dtype=jnp.int32)
+        pasts = _Past(rounds, blocks.norms_before(errors, state.errors.root))
+        thetas = state.theta.value[..., None] - gradients.before
+        duals = blocks.each_round(functools.partial(self._dual, state))(pasts, thetas, hints)
+        stretches, prices = blocks.each_round(functools.partial(self._charge, state))(
+            pasts, errors, hints
         )
-        smooth = jnp.where(
-            stretch > 0, error / nonzero(stretch) / (2 * self.regularizer.modulus), jnp.inf
+        error = blocks.norm_over_rounds(errors)
+        after = state._replace(
+            theta=state.theta.subtract(gradients.total),
+            last=centered[..., count - 1] if self._uses_hints else state.last,
+            errors=state.errors.gathered(error, error),
+            rounds=state.rounds + count,
+            stretch=stretches[..., count - 1],
+            stability=state.stability.add(sum_of(prices, -1)),
         )
-        price = error * jnp.where(error > 0, jnp.minimum(smooth, state.diameter), 0)
-        return after._replace(stretch=stretch, stability=state.stability.gathered(price))
+        return self._fold(after, centered), *self.regularizer.conjugate_grads(
+            duals, centered, anchor
+        )
 
     def _fold(self, state: VaryingState, gradients: Array) -> VaryingState:
         state = super()._fold(state, gradients)
@@ -129,15 +180,15 @@ class OptimisticFTRL(_VaryingFTRL):
     def _uses_hints(self) -> bool:
         return True
 
-    def _stretch(self, state: VaryingState, hint: Array) -> Array:
+    def _stretch(self, state: VaryingState, past: _Past, hint: Array) -> Array:
         return jnp.ones_like(state.stretch)
 
 
 class AnytimeFTRL(_VaryingFTRL):
     """FTRL that needs no horizon: its scale in round t is sigma V sqrt(t / (m D)).
 
-    V is `lipschitz`, m and D are the modulus and range of f / sigma, and an infinite D is read as
-    1/2. If ||g_t||_* <= V and sigma = 1, then Regret <= 2 V sqrt(D n / m) for all n at once. The
+    V is `gradient_bound`, m and D are the modulus and range of f / sigma, and an infinite D is read
+    as 1/2. If ||g_t||_* <= V and sigma = 1, then Regret <= 2 V sqrt(D n / m) for all n at once. The
     bound of a run holds whatever V is.
 
     >>> import ocojax as oco
@@ -146,7 +197,7 @@ class AnytimeFTRL(_VaryingFTRL):
     True
     """
 
-    lipschitz: Numeric = 1.0
+    gradient_bound: Numeric = 1.0
 
     @property
     def tunes_itself(self) -> bool:
@@ -154,10 +205,12 @@ class AnytimeFTRL(_VaryingFTRL):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._store(lipschitz=checks.positive("lipschitz", self.lipschitz))
+        self._store(gradient_bound=checks.positive("gradient_bound", self.gradient_bound))
 
-    def _stretch(self, state: VaryingState, hint: Array) -> Array:
-        return self.lipschitz * state.pace * jnp.sqrt((state.rounds + 1).astype(state.pace.dtype))
+    def _stretch(self, state: VaryingState, past: _Past, hint: Array) -> Array:
+        return (
+            self.gradient_bound * state.pace * jnp.sqrt((past.rounds + 1).astype(state.pace.dtype))
+        )
 
 
 class AdaptiveFTRL(_VaryingFTRL):
@@ -199,8 +252,12 @@ class AdaptiveFTRL(_VaryingFTRL):
     def _uses_hints(self) -> bool:
         return self.optimistic
 
-    def _stretch(self, state: VaryingState, hint: Array) -> Array:
-        stretch = state.pace * state.errors.root
+    @property
+    def plays_blocks(self) -> bool:
+        return self.domain.bounded or not self.optimistic
+
+    def _stretch(self, state: VaryingState, past: _Past, hint: Array) -> Array:
+        stretch = state.pace * past.root
         if self.domain.bounded or not self.optimistic:
             return stretch
         # Nothing else would keep the answer to a hint finite.

@@ -46,7 +46,7 @@ class Learner(Module):
 
     def init(self, shape: Shape, dtype: DTypeLike = float) -> PyTree:
         """The state before the first round, for decisions of this shape and type."""
-        raise NotImplementedError
+        raise self._missing("init")
 
     def decide(self, state: PyTree, context: PyTree = None) -> Array:
         """This round's decision, in the domain.
@@ -54,11 +54,11 @@ class Learner(Module):
         `context` is whatever the adversary showed first. It is None for the decision that follows
         the last round, `Result.weights`.
         """
-        raise NotImplementedError
+        raise self._missing("decide")
 
     def update(self, state: PyTree, gradient: Array) -> PyTree:
         """The state after seeing a subgradient of the loss at this round's decision."""
-        raise NotImplementedError
+        raise self._missing("update")
 
     def bound(self, state: PyTree, comparator: Array) -> Array:
         """A bound on the linearised regret so far against `comparator`; inf if none is known."""
@@ -89,7 +89,7 @@ class Learner(Module):
 
     def tuned_sigma(self, lipschitz: Array, spread: Array, rounds: Array) -> Array:
         """The sigma that minimises the bound, given V, the range D of h, and n."""
-        raise NotImplementedError
+        raise self._missing("tuned_sigma")
 
     def step(self, state: PyTree, gradient: Array, decision: Array, context: PyTree) -> PyTree:
         """The part of `update` that the next decision needs. `fold` follows after a block."""
@@ -101,7 +101,7 @@ class Learner(Module):
 
     @property
     def plays_blocks(self) -> bool:
-        """Whether `play_block` exists. Only a learner that ignores contexts may say so."""
+        """Whether `play_block` exists."""
         return False
 
     def play_block(
@@ -112,4 +112,4 @@ class Learner(Module):
         Blocks have their rounds on the last axis, and zeros after the first `count`. Returns the
         state, the decisions w_t, and each <w_t - anchor, g_t>.
         """
-        raise NotImplementedError
+        raise self._missing("play_block")

@@ -36,7 +36,7 @@ class CoinBetting(CompiledLearner):
 
     The wealth starts at `stake` and gains <coin, w_t>. If ||g_t||_2 <= V, then for every u at once
     Regret(u) <= V (stake + ||u|| sqrt(n log(1 + 24 n^2 ||u||^2 / stake^2))), by Orabona and Pal.
-    V starts at `lipschitz`, by default the first gradient's norm. A longer gradient at least
+    V starts at `gradient_bound`, by default the first gradient's norm. A longer gradient at least
     doubles it, and the betting starts again from there; the bound sums over those epochs.
 
     >>> import ocojax as oco
@@ -47,7 +47,7 @@ class CoinBetting(CompiledLearner):
     """
 
     stake: Numeric = 1.0
-    lipschitz: Numeric | None = None
+    gradient_bound: Numeric | None = None
 
     @property
     def tunes_itself(self) -> bool:
@@ -55,8 +55,8 @@ class CoinBetting(CompiledLearner):
 
     def __post_init__(self) -> None:
         self._store(stake=checks.positive("stake", self.stake))
-        if self.lipschitz is not None:
-            self._store(lipschitz=checks.positive("lipschitz", self.lipschitz))
+        if self.gradient_bound is not None:
+            self._store(gradient_bound=checks.positive("gradient_bound", self.gradient_bound))
 
     @property
     def domain(self) -> Domain:
@@ -74,7 +74,9 @@ class CoinBetting(CompiledLearner):
         return _Epoch(Total(zeros, zeros), jnp.ones((), zeros.dtype), jnp.int32(0))
 
     def _init(self, zeros: Array) -> BettingState:
-        lipschitz = jnp.asarray(0 if self.lipschitz is None else self.lipschitz, zeros.dtype)
+        lipschitz = jnp.asarray(
+            0 if self.gradient_bound is None else self.gradient_bound, zeros.dtype
+        )
         return BettingState(self._fresh(zeros), lipschitz, lipschitz, jnp.int32(0), 0 * lipschitz)
 
     def _bet(self, epoch: _Epoch) -> Array:

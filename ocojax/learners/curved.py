@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from ocojax.core import checks
+from ocojax.core import checks, linalg
 from ocojax.core.module import Numeric, PyTree
 from ocojax.core.norms import inner, nonzero
 from ocojax.core.total import Total
@@ -149,7 +149,7 @@ class OnlineNewtonStep(_Newton):
         return NewtonState(point, hessian, jnp.minimum(state.own, beta))
 
     def _bound(self, state: NewtonState, comparator: Array) -> Array:
-        growth = jnp.linalg.eigvalsh(state.hessian.value) / self._ridge(comparator)
+        growth = linalg.eigenvalues(state.hessian.value) / self._ridge(comparator)
         return self.sigma / self.exp_concavity + jnp.log(jnp.maximum(growth, 1)).sum() / (
             2 * state.own
         )

@@ -35,29 +35,39 @@ def named_leaves(regularizer: PyTree, params: PyTree) -> list[tuple[str, Regular
     """Each leaf of `params`, in order, with its name and the regularizer that acts on it."""
     if isinstance(regularizer, PerLeaf) and getattr(params, "shape", None) != regularizer.shape:
         regularizer = jax.tree.unflatten(regularizer.leaves.structure, regularizer.parts)
-    structure: Any
-    parts, structure = jax.tree.flatten_with_path(regularizer, _is_regularizer)
-    try:
-        subtrees = structure.flatten_up_to(params)
-    except ValueError as error:
-        raise ValueError(f"the tree of regularizers does not match params: {error}") from None
+    # Keys are matched by name, so that a dict serves for Flax's own containers too.
+    chosen = {
+        _keys(path): Euclidean() if f is None else f
+        for path, f in jax.tree.leaves_with_path(
+            regularizer, lambda f: f is None or _is_regularizer(f)
+        )
+    }
     found = []
-    for (prefix, f), subtree in zip(parts, subtrees, strict=True):
-        for path, leaf in jax.tree.leaves_with_path(subtree):
-            name = "params" + jax.tree_util.keystr((*prefix, *path))
-            leaf = leaf if hasattr(leaf, "dtype") else jnp.asarray(leaf)
-            if not jnp.issubdtype(leaf.dtype, jnp.floating):
-                raise TypeError(f"{name} must hold real floating numbers, got {leaf.dtype}")
-            try:
-                if leaf.size:
-                    f.check_shape(leaf.shape)
-            except ValueError as error:
-                raise ValueError(
-                    f"{name} does not suit {f!r}: {error}. "
-                    "Give it another optimizer with optax.partition"
-                ) from None
-            found.append((name, f if leaf.size else Euclidean(), leaf))
+    for path, leaf in jax.tree.leaves_with_path(params):
+        name, keys = "params" + jax.tree_util.keystr(path), _keys(path)
+        f = next((chosen[keys[:end]] for end in range(len(keys) + 1) if keys[:end] in chosen), None)
+        if f is None:
+            raise ValueError(
+                f"the tree of regularizers has no entry for {name}: give it one, or None to leave "
+                "it free"
+            )
+        leaf = leaf if hasattr(leaf, "dtype") else jnp.asarray(leaf)
+        if not jnp.issubdtype(leaf.dtype, jnp.floating):
+            raise TypeError(f"{name} must hold real floating numbers, got {leaf.dtype}")
+        try:
+            if leaf.size:
+                f.check_shape(leaf.shape)
+        except ValueError as error:
+            raise ValueError(
+                f"{name} does not suit {f!r}: {error}. "
+                "Give it another optimizer with optax.partition"
+            ) from None
+        found.append((name, f if leaf.size else Euclidean(), leaf))
     return found
+
+
+def _keys(path: tuple[Any, ...]) -> tuple[str, ...]:
+    return tuple(jax.tree_util.keystr((key,), simple=True) for key in path)
 
 
 def matching(params: PyTree, updates: PyTree) -> list[Any]:
@@ -126,8 +136,8 @@ def check_start(name: str, f: Regularizer, leaf: Any) -> None:
         else f"is outside the domain of {f!r}"
     )
     raise ValueError(
-        f"{name} {fault}. Start from ocojax.optim.into_domain(params, regularizer), "
-        "or give this leaf another optimizer with optax.partition"
+        f"{name} {fault}. Set it to ocojax.optim.into_domain({name}, regularizer), "
+        "or give it another optimizer with optax.partition"
     )
 
 

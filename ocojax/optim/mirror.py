@@ -36,28 +36,23 @@ class MirrorState(NamedTuple):
 
 
 def mirror_step(
-    regularizer: PyTree,
-    learning_rate: optax.ScalarOrSchedule | None = None,
-    *,
-    lazy: bool = False,
-    weight_decay: optax.ScalarOrSchedule | None = None,
+    regularizer: PyTree, *, lazy: bool = False, weight_decay: optax.ScalarOrSchedule | None = None
 ) -> optax.GradientTransformation:
-    """The last link of a chain: add the updates to the dual point, and follow it.
+    """The last link of a chain, after a whole optimizer: add its updates to the dual point.
 
     Each leaf w, with its regularizer f, starts at theta = grad f(w). A step is
 
-        theta <- theta - learning_rate * (gradient + weight_decay * theta),    w <- grad f*(theta).
+        theta <- theta + updates - weight_decay * theta,    w <- grad f*(theta).
 
-    A zero gradient moves nothing. A leaf that was edited between steps goes on from its new value.
+    A zero update moves nothing. A leaf that was edited between steps goes on from its new value.
     `init` refuses a start that is infeasible or could never move; under `jit` it cannot, and that
     leaf's updates are NaN. Greedy `Euclidean` steps project such a start instead.
 
     Args:
-        regularizer: One for every leaf, or a tree of them that is a prefix of the parameters.
-        learning_rate: A number or a schedule. Leave it out after a whole optimizer, such as
-            `optax.adam(rate)`, whose updates are steps already.
+        regularizer: As for `mirror_descent`.
         lazy: Whether theta is kept where a projection acts, or reset to grad f(w).
-        weight_decay: With it, the steps minimise loss + weight_decay * f.
+        weight_decay: The share of theta that a step removes: the optimizer's learning rate times
+            the weight of f in the objective.
 
     >>> from ocojax import Entropy
     >>> optimizer = optax.chain(optax.sgd(0.5, momentum=0.9), mirror_step(Entropy()))
@@ -66,13 +61,20 @@ def mirror_step(
     >>> print("{:.3f} {:.3f}".format(*optax.apply_updates(params, updates)))
     0.731 0.269
     """
+    return _transform(regularizer, None, weight_decay, lazy)
+
+
+def _transform(
+    regularizer: PyTree,
+    learning_rate: optax.ScalarOrSchedule | None,
+    weight_decay: optax.ScalarOrSchedule | None,
+    lazy: bool,
+) -> optax.GradientTransformation:
     leaves.require_regularizers(regularizer)
     rates = {"learning_rate": learning_rate, "weight_decay": weight_decay}
     for name, rate in rates.items():
         if not (rate is None or callable(rate) or is_traced(rate)):
             checks.scalar(name, rate)
-    if learning_rate is None and weight_decay is not None:
-        raise ValueError("weight_decay is multiplied by learning_rate, so pass both")
 
     def keeps_dual(f: Regularizer) -> bool:
         return not (is_quadratic(f) if lazy else is_euclidean(f))
@@ -100,7 +102,8 @@ def mirror_step(
     def update(updates: PyTree, state: MirrorState, params: PyTree = None) -> tuple[Any, Any]:
         leaves.require_params(params)
         rate, decay = (value(state.steps) if callable(value) else value for value in rates.values())
-        rate = -1.0 if rate is None else rate
+        if rate is None:  # The updates are steps already, and point downhill.
+            rate, decay = -1.0, None if decay is None else -decay
         structure, kept = (
             jax.tree.structure(params),
             zip(*map(jax.tree.leaves, state[1:]), strict=True),
@@ -227,7 +230,13 @@ def mirror_descent(
     With `Euclidean()` this is `optax.sgd`, and with a domain it is projected SGD. For a convex loss
     and a constant rate r, the mean of T iterates has an expected excess loss over any u of at most
     B_f(u, w_1) / (r T) + r V^2 / (2 f.modulus), where V bounds the gradients' dual norm.
-    `mirror_step` describes the arguments.
+    `mirror_step` describes starts and edits.
+
+    Args:
+        learning_rate: A number or a schedule.
+        regularizer: One for every leaf; or a tree of them with the keys of the parameters, in which
+            one may stand for a whole subtree, and None means `Euclidean()`.
+        weight_decay: With it, the steps minimise loss + weight_decay * f.
 
     >>> from ocojax import Entropy
     >>> optimizer, params = mirror_descent(1.0, Entropy()), {"mix": jnp.array([0.5, 0.5])}
@@ -236,7 +245,7 @@ def mirror_descent(
     >>> print("{:.3f} {:.3f}".format(*optax.apply_updates(params, updates)["mix"]))
     0.731 0.269
     """
-    return mirror_step(regularizer, learning_rate, weight_decay=weight_decay)
+    return _transform(regularizer, learning_rate, weight_decay, lazy=False)
 
 
 def dual_averaging(
@@ -258,4 +267,4 @@ def dual_averaging(
     >>> w.tolist()
     [1.0]
     """
-    return mirror_step(regularizer, learning_rate, lazy=True, weight_decay=weight_decay)
+    return _transform(regularizer, learning_rate, weight_decay, lazy=True)

@@ -36,7 +36,8 @@ class Regularizer(Pointwise):
     one vector. Methods of points are compiled, and answer in the floating type of those points.
 
     A subclass has a `sigma` field and gives `domain`, `modulus`, `penalty`, `conjugate_grad`,
-    `norm`, `dual_norm`, `range` and `diameter`. The other methods follow from those.
+    `norm`, `dual_norm`, `range` and `diameter`. These are of f, so they include sigma. The other
+    methods follow from those.
 
     >>> from ocojax import Entropy
     >>> f, theta = Entropy(sigma=2), jnp.array([1.0, 0.0, -1.0])
@@ -69,11 +70,11 @@ class Regularizer(Pointwise):
     @property
     def modulus(self) -> Numeric:
         """The largest mu with B_f(u, w) >= (mu / 2) ||u - w||^2 on S. It includes sigma."""
-        raise NotImplementedError
+        raise self._missing("modulus")
 
     def penalty(self, w: Array) -> Array:
         """The formula for f, without its constraint."""
-        raise NotImplementedError
+        raise self._missing("penalty")
 
     def value(self, w: Array) -> Array:
         """f(w), which is +inf outside S."""
@@ -99,27 +100,30 @@ class Regularizer(Pointwise):
 
     def conjugate_grad(self, theta: Array) -> Array:
         """The one point of S that maximises <w, theta> - f(w)."""
-        raise NotImplementedError
+        raise self._missing("conjugate_grad")
 
     def norm(self, w: Array) -> Array:
         """The norm for which f is strongly convex."""
-        raise NotImplementedError
+        raise self._missing("norm")
 
     def dual_norm(self, v: Array) -> Array:
         """The norm in which gradients are measured."""
-        raise NotImplementedError
+        raise self._missing("dual_norm")
 
     def reduced_norm(self, v: Array) -> Array:
         """The dual norm of the part of v that tells points of S apart. Bounds use this one."""
-        return self.dual_norm(v)
+        if not self.domain.fixed_sum:
+            return self.dual_norm(v)
+        centres = jnp.mean(v), jnp.max(v) / 2 + jnp.min(v) / 2
+        return jnp.minimum(*(self.dual_norm(v - centre) for centre in centres))
 
     def range(self, shape: Shape) -> Array:
         """max f - min f over the points of S that have this shape."""
-        raise NotImplementedError
+        raise self._missing("range")
 
     def diameter(self, shape: Shape) -> Array:
         """The diameter of S in `norm`."""
-        raise NotImplementedError
+        raise self._missing("diameter")
 
     def scaled(self, c: Numeric) -> Self:
         """c * f, for c > 0."""

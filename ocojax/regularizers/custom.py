@@ -71,12 +71,6 @@ class _Claimed(Regularizer):
             return self.norms[1](v)
         return order_norm(v, dual_order(self.norms))
 
-    def reduced_norm(self, v: Array) -> Array:
-        if not self.domain.fixed_sum:
-            return self.dual_norm(v)
-        centres = jnp.mean(v), jnp.max(v) / 2 + jnp.min(v) / 2
-        return jnp.minimum(*(self.dual_norm(v - centre) for centre in centres))
-
     def ball(self, radius: Numeric) -> Domain:
         return (
             super().ball(radius) if isinstance(self.norms, tuple) else norm_ball(self.norms, radius)

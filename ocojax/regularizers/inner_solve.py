@@ -1,5 +1,6 @@
 """Minimise a smooth convex function to full precision, differentiably."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,7 +8,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ocojax.core import linalg
 from ocojax.core.norms import inner, nonzero
+from ocojax.core.roots import dense_solve
 from ocojax.domains import Box, Reals
 from ocojax.regularizers.base import Regularizer
 
@@ -99,11 +102,8 @@ def minimizer(
     def residual(w: Array, stiffness: Array = curvature) -> Array:
         return w - prox.conjugate_grad(prox.grad(w) - gradient(w) / lax.stop_gradient(stiffness))
 
-    def solve_tangent(linear: Callable[[Array], Array], target: Array) -> Array:
-        matrix = jax.jacfwd(linear)(jnp.zeros_like(target)).reshape(like.size, like.size)
-        # Without a constraint, the function may be flat along some directions.
-        inverse = jnp.linalg.inv(matrix) if prox.domain.bounded else jnp.linalg.pinv(matrix)
-        return jnp.sum(inverse * target.reshape(1, -1), 1).reshape(like.shape)
-
+    # Without a constraint, the function may be flat along some directions.
+    invert = linalg.inverse if prox.domain.bounded else linalg.pseudo_inverse
+    solve_tangent = functools.partial(dense_solve, invert=invert)
     w, error = lax.custom_root(residual, jnp.zeros_like(like), solve, solve_tangent, has_aux=True)
     return w, error <= eps**0.5 * jnp.max(jnp.abs(w)) + 8 * eps

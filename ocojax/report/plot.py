@@ -19,13 +19,39 @@ from ocojax.report.curves import over_seeds, with_setting
 # Okabe and Ito's colours, with markers, stay distinct in grey and for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = "osD^P*X"
+# Open markers leave a curve visible under one that is nearly the same.
+_LINE: dict[str, Any] = {
+    "markersize": 4,
+    "fillstyle": "none",
+    "markeredgewidth": 0.8,
+    "linewidth": 1.2,
+}
+_NEEDED = ("learner", "adversary", "sigma", "tuned", "seed", "rounds", "regret", "bound")
 _MOST_PANELS = 24
 _MOST_RAMP_ENTRIES = 12
 _LEGEND_CHARACTERS_PER_INCH = 17
 
 
-def plot_regret(frame: pd.DataFrame) -> Figure:
-    """A panel for each adversary, and in it a curve for each learner and setting."""
+def plot_regret(
+    frame: pd.DataFrame, *, size: tuple[float, float] | None = None, math_text: bool = False
+) -> Figure:
+    """Regret against n: a log-log panel for each adversary, and a curve for each other setting.
+
+    A curve is the mean over the seeds, in a band from their 10th to their 90th percentile. The mean
+    bound is dashed.
+
+    Args:
+        frame: From `Grid.to_frame`, or a saved results.csv as `pandas.read_csv` reads it.
+        size: The width and height in inches. The legend is laid out to fit.
+        math_text: Whether to typeset what stands between dollar signs in your labels.
+
+    >>> import ocojax as oco
+    >>> grid = oco.sweep(oco.FollowTheLeader(), oco.adversaries.LeaderTrap(2), rounds=[10, 100])
+    >>> plot_regret(grid.to_frame(), size=(3.3, 2.5)).axes[0].get_ylabel()
+    'regret'
+    """
+    if absent := [name for name in _NEEDED if name not in frame]:
+        raise ValueError(f"frame must be a sweep's table, but has no column {absent[0]!r}")
     frame, keys = with_setting(frame)
     keys.remove("adversary")
     named = [key for key in keys if frame[key].nunique() > 1] or ["sigma"]
@@ -45,9 +71,10 @@ def plot_regret(frame: pd.DataFrame) -> Figure:
     if len(panels) > len(shown):
         title += f" (the first {len(shown)} of {len(panels)} adversaries)"
 
-    figure = Figure(figsize=(max(5.8, 3.1 * columns), 1), dpi=200, layout="constrained")
+    figure = Figure(figsize=size or (max(5.8, 3.1 * columns), 1), dpi=200, layout="constrained")
     legend_rows = _add_legend(figure, entries, frame["seed"].nunique(), frame["rounds"].nunique())
-    figure.set_figheight(max(3.3, 2.3 * rows) + 0.3 + 0.18 * legend_rows)
+    if size is None:
+        figure.set_figheight(max(3.3, 2.3 * rows) + 0.3 + 0.18 * legend_rows)
     for index, (adversary, runs) in enumerate(shown):
         axes = figure.add_subplot(rows, columns, index + 1, xscale="log", yscale="log")
         for names, curve in runs.groupby(keys, sort=False):
@@ -56,8 +83,11 @@ def plot_regret(frame: pd.DataFrame) -> Figure:
         _dress(axes, f"{title} against {adversary}" if alone else str(adversary), runs)
         axes.set_xlabel("rounds $n$" if index + columns >= len(shown) else "", fontsize=9)
         axes.set_ylabel("regret" if index % columns == 0 else "", fontsize=9)
+    labels = [*figure.legends[0].get_texts(), *(axes.title for axes in figure.axes)]
     if title and len(panels) > 1:
-        figure.suptitle(title, fontsize=10, parse_math=False)
+        labels.append(figure.suptitle(title, fontsize=10))
+    for label in labels:
+        label.set_parse_math(math_text)
     return figure
 
 
@@ -95,7 +125,7 @@ def _draw_curve(axes: Axes, curve: pd.DataFrame, colour: ColorType, marker: str)
     bound = curve["bound"].where(np.isfinite(curve["bound"]) & (curve["bound"] > 0))
     alone = len(curve) == 1
     axes.plot(rounds, bound, "_" if alone else "--", color=colour, linewidth=1, markersize=12)
-    axes.plot(rounds, regret, color=colour, marker=marker, markersize=3, linewidth=1.3)
+    axes.plot(rounds, regret, color=colour, marker=marker, **_LINE)
     below = rounds[curve["regret"] <= 0]
     edge: dict[str, Any] = {
         "transform": axes.get_xaxis_transform(),
@@ -113,7 +143,7 @@ def _draw_curve(axes: Axes, curve: pd.DataFrame, colour: ColorType, marker: str)
 
 
 def _dress(axes: Axes, title: str, runs: pd.DataFrame) -> None:
-    axes.set_title(textwrap.fill(title, 48), fontsize=9, parse_math=False)
+    axes.set_title(textwrap.fill(title, 48), fontsize=9)
     if not np.isfinite(axes.dataLim.intervaly).all():
         axes.set(xlim=(1, runs["rounds"].max() + 1), ylim=(0.1, 10))
     axes.autoscale_view()
@@ -139,8 +169,7 @@ def _add_legend(
 ) -> int:
     """Add the legend, and return how many rows it has."""
     handles: list[Line2D | Patch] = [
-        Line2D([], [], color=colour, marker=marker, markersize=3, linewidth=1.3)
-        for _, (colour, marker) in curves
+        Line2D([], [], color=colour, marker=marker, **_LINE) for _, (colour, marker) in curves
     ]
     handles.append(
         Line2D([], [], color="0.3", linestyle="--" if horizons > 1 else "-", linewidth=1)
@@ -152,9 +181,7 @@ def _add_legend(
     room = figure.get_figwidth() * _LEGEND_CHARACTERS_PER_INCH
     widths = np.array([len(label) + 6 for label in labels])
     columns = len(labels) if widths.sum() <= room else max(1, int(room // widths.max()))
-    legend = figure.legend(
+    figure.legend(
         handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=8
     )
-    for text in legend.get_texts():
-        text.set_parse_math(False)
     return math.ceil(len(labels) / columns)

@@ -1,15 +1,10 @@
 """A run's files: written together, and never over another run's."""
 
-import functools
-import hashlib
 import importlib.metadata
-import inspect
 import json
 import os
 import platform
-import re
 import tempfile
-import types
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Mapping
@@ -17,10 +12,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import jax
-import numpy as np
 
-from ocojax.adversaries.streamed import Source
-from ocojax.core.module import Module
+from ocojax.report.settings import describe
 from ocojax.version import __version__
 
 FORMAT_VERSION = 1
@@ -35,7 +28,6 @@ UNREADABLE = (
     zipfile.BadZipFile,
     zlib.error,
 )
-_LONGEST_LISTED_ARRAY = 10_000
 
 
 def check_free(directory: Path, names: Iterable[str], overwrite: bool) -> None:
@@ -96,30 +88,3 @@ def write_atomically(path: Path, write: Callable[[BinaryIO], Any]) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-
-
-def describe(value: Any) -> Any:
-    """JSON for a setting. Stored data is identified by its hash, not copied."""
-    if isinstance(value, Module):
-        return {"type": type(value).__name__, **value.fields}
-    if isinstance(value, Source):
-        return value.describe()
-    if isinstance(value, np.ndarray | np.generic | jax.Array):
-        array = np.asarray(value)
-        if array.size <= _LONGEST_LISTED_ARRAY:
-            return array.tolist()
-        digest = hashlib.sha256(np.ascontiguousarray(array).data.cast("B")).hexdigest()
-        return {"shape": array.shape, "dtype": str(array.dtype), "sha256": digest}
-    if isinstance(value, functools.partial):
-        return {"function": value.func, "arguments": value.args, "keywords": value.keywords}
-    if isinstance(value, types.FunctionType):
-        # A function is known by its name, and by the numbers that it holds or refers to.
-        variables = inspect.getclosurevars(value)
-        held = [*value.__code__.co_consts, *(value.__defaults__ or ())]
-        held += [*variables.nonlocals.values(), *variables.globals.values()]
-        numeric = int | float | np.ndarray | np.generic | jax.Array
-        return {
-            "function": value.__qualname__,
-            "numbers": [x for x in held if isinstance(x, numeric)],
-        }
-    return getattr(value, "__qualname__", None) or re.sub(r" at 0x\w+", "", repr(value))

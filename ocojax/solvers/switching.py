@@ -16,8 +16,14 @@ _MAX_PATH_ENTRIES = 2_000_000_000
 
 
 class Switching(NamedTuple):
-    experts: Array  # The one followed in each round.
+    """The expert that the best sequence follows in each round, and its total loss."""
+
+    experts: Array
     loss: Array
+
+
+def empty_table(switches: int, like: Array) -> Total:
+    return Total.zeros((switches + 1, like.size), like.dtype)
 
 
 def extended(table: Total, gains: Array) -> tuple[Total, tuple[Array, Array]]:
@@ -50,9 +56,7 @@ def best_switching(losses: Numeric, switches: int) -> Switching:
     >>> best.experts.tolist(), float(best.loss)
     ([0, 0, 1, 1], 0.5)
     """
-    losses = checks.rows("losses", losses)
-    if losses.ndim != 2:
-        raise ValueError(f"losses must have shape [rounds, experts], got {losses.shape}")
+    losses = checks.matrix("losses", losses)
     switches = min(checked_switches(switches, losses.shape[1]), len(losses) - 1)
     checks.integer("rounds * experts * switches", losses.size * switches, 0, _MAX_PATH_ENTRIES)
     return _best_switching(losses.astype(working_dtype(losses)), switches)
@@ -60,8 +64,7 @@ def best_switching(losses: Numeric, switches: int) -> Switching:
 
 @functools.partial(jax.jit, static_argnames="switches")
 def _best_switching(losses: Array, switches: int) -> Switching:
-    start = Total.zeros((switches + 1, losses.shape[1]), losses.dtype)
-    table, choices = lax.scan(extended, start, -losses)
+    table, choices = lax.scan(extended, empty_table(switches, losses[0]), -losses)
     last = jnp.argmax(table.high[-1] - table.high[-1].max() + table.low[-1])
 
     def back(

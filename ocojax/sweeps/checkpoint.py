@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +11,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from ocojax.report.saving import UNREADABLE, describe, write_atomically
+from ocojax.report.saving import UNREADABLE, write_atomically
+from ocojax.report.settings import describe
 from ocojax.sweeps.plan import Job
 from ocojax.sweeps.spread import as_first_host
 
@@ -89,7 +91,7 @@ def opened(
                 stack.enter_context(filelock.FileLock(directory / _LOCK, timeout=0))
             except filelock.Timeout:
                 raise ValueError(f"another sweep is running in {directory}") from None
-        begun = as_first_host(devices, any(directory.glob("tile-*.npz")))
+        begun = as_first_host(devices, has_begun(directory))
         if begun and (directory / MANIFEST).exists():
             jobs = _planned(directory / MANIFEST, settings)
         elif begun:
@@ -106,6 +108,10 @@ def opened(
             checkpoint.load(index)
         as_first_host(devices, True)
         yield checkpoint
+
+
+def has_begun(directory: Path) -> bool:
+    return any(directory.glob("tile-*.npz"))
 
 
 def _manifest(settings: Mapping[str, Any], jobs: Sequence[Sequence[int]]) -> dict[str, Any]:
@@ -133,11 +139,11 @@ def _planned(path: Path, settings: Mapping[str, Any]) -> list[Job]:
     if version > FORMAT_VERSION:
         raise ValueError(f"{path} has format version {version}, so it needs a newer ocojax")
     for name, value in settings.items():
-        if manifest["settings"].get(name) != value:
+        if (saved := manifest["settings"].get(name)) != value:
             raise OtherSweep(
-                f"{path.parent} holds a sweep with other {_PLAINLY.get(name, name)}: "
-                "ask for the same again, "
-                "choose another folder, or delete that one"
+                f"{path.parent} holds a sweep with other {_PLAINLY.get(name, name)}, "
+                f"{textwrap.shorten(json.dumps(saved), 80)}: ask for the same again, choose "
+                "another folder, or delete that one (for the command, pass --overwrite)"
             )
     return [Job(*job) for job in manifest["tiles"]]
 

@@ -21,7 +21,9 @@ COLUMNS = ("learner", "adversary", "sigma", "tuned", "seed", "rounds", *_FIGURES
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Grid:
-    """A sweep's results: NumPy arrays of shape [..., adversary, sigma, seed, horizon].
+    """A sweep's results: NumPy arrays of shape [..., adversary, sigma, seed, rounds].
+
+    Printing it shows its `summary`.
 
     Attributes:
         axes: The labels along each axis, in order.
@@ -44,6 +46,11 @@ class Grid:
     failed: np.ndarray
     sigma: np.ndarray
     settings: dict[str, Any]
+
+    @property
+    def regret_interval(self) -> tuple[np.ndarray, np.ndarray]:
+        """As `Result.regret_interval`."""
+        return self.regret_lower, self.regret
 
     def to_frame(self) -> "pd.DataFrame":
         """A tidy table, with one row for each entry of the grid."""
@@ -69,11 +76,11 @@ class Grid:
 
         return summarize(self.to_frame())
 
-    def plot(self) -> "Figure":
-        """Regret against n on log-log axes, with the spread over seeds and the bound."""
+    def plot(self, **options: Any) -> "Figure":
+        """Regret against n, beside its bound. `options` go to `plot_regret`."""
         from ocojax.report.plot import plot_regret
 
-        return plot_regret(self.to_frame())
+        return plot_regret(self.to_frame(), **options)
 
     def save(
         self,
@@ -99,6 +106,11 @@ class Grid:
             notes or {},
             overwrite,
         )
+
+    def __str__(self) -> str:
+        from ocojax.report.tables import format_summary
+
+        return format_summary(self.summary())
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}: {len(labels)}" for name, labels in self.axes.items())

@@ -20,7 +20,7 @@ _SEED_ENTRIES = 2**18
 _TILE_ENTRIES = 2**21
 # About how many arrays as large as a block are alive at once.
 _COPIES = 16
-_CPU_MEMORY = 2**30
+_CPU_MEMORY = 10**9
 
 
 class Batch(NamedTuple):

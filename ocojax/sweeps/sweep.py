@@ -18,7 +18,7 @@ from ocojax.core import checks
 from ocojax.core.module import Numeric, is_traced
 from ocojax.engine.game import Game, make_game
 from ocojax.engine.paths import PathName, default_device
-from ocojax.engine.regret import SOLVER_STEPS, Outcome
+from ocojax.engine.regret import SOLVER_STEPS, Outcome, warn_if_bound_fails
 from ocojax.learners import Learner
 from ocojax.report.progress import progress_bar
 from ocojax.sweeps import axes, plan, runner
@@ -76,8 +76,8 @@ def sweep(
         progress: Whether to show a bar; by default, only on a terminal or in a notebook.
         path: As in `play`.
         devices: To share the runs among; by default all, on every host of `jax.distributed`.
-        memory: The bytes that runs in progress may take on each device; by default 1 GiB on a CPU,
-            and half of an accelerator's.
+        memory: The GB that runs in progress may take on each device; by default 1 on a CPU, and
+            half of an accelerator's.
         checkpoint: A folder in which to save progress. The same call goes on from it.
         save_every: The seconds between saves.
 
@@ -106,7 +106,7 @@ def sweep(
     budget = (
         plan.default_memory(default_device())
         if memory is None
-        else checks.positive("memory", memory)
+        else 1e9 * checks.positive("memory", memory)
     )
     axes.check_size(math.prod(shape))
     solver_steps = checks.integer("solver_steps", solver_steps, least=0)
@@ -116,7 +116,7 @@ def sweep(
     parts = [part for cell in games for part in _parts(*games[cell], cell, labels)]
     batches = [part.batch for part in parts]
     jobs = plan.plan(batches, devices, int(budget))
-    settings = {
+    settings: dict[str, Any] = {
         "learners": learners,
         "adversaries": opponents,
         "over": fields,
@@ -134,9 +134,10 @@ def sweep(
         store = None
         if checkpoint is not None:
             seconds = checks.scalar("save_every", save_every, "at least 0", lambda s: s >= 0)
-            store = stack.enter_context(
-                opened(Path(checkpoint), settings | {"memory": memory}, jobs, seconds, devices)
-            )
+            # Labels change no number, so a panel may be renamed.
+            unlabelled = {name: [*settings[name].values()] for name in ("learners", "adversaries")}
+            identity = settings | unlabelled | {"memory": memory}
+            store = stack.enter_context(opened(Path(checkpoint), identity, jobs, seconds, devices))
             jobs = store.jobs
         advanced = stack.enter_context(
             progress_bar(sum(batch.rounds for batch in batches), "rounds", progress)
@@ -148,6 +149,7 @@ def sweep(
         [game.regret_kind for game, _ in games.values()], (*shape[:-3], 1, 1, 1)
     )
     figures = {name: np.broadcast_to(array, shape) for name, array in figures.items()}
+    warn_if_bound_fails(figures["regret_lower"], figures["bound"], figures["loss"])
     if isinstance(learner, Learner):
         del labels["learner"]
         figures = {name: array[0] for name, array in figures.items()}

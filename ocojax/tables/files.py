@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from clevercsv.encoding import get_encoding
 
-from ocojax.adversaries.streamed import LARGEST_LOADED
+from ocojax.core.sources import LARGEST_LOADED
 from ocojax.tables import layout, numbers, times
 from ocojax.tables.table import Body, Choices, Table, column_of, from_frame, numbered, tabulate
 

@@ -22,7 +22,8 @@ class Table(NamedTuple):
     def description(self) -> str:
         """What was read, and what was passed over."""
         passed = [f"labels: {', '.join(map(repr, self.labels))}"] if self.labels.shape[1] else []
-        size = "{:,} rounds of {:,} columns".format(*self.values.shape)
+        counts = zip(self.values.shape, ("round", "column"), strict=True)
+        size = " of ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts)
         return "; ".join([size, *self.remarks, *passed])
 
     def where(self, row: int, column: int | None = None) -> str:

@@ -81,6 +81,8 @@ class _Trial(NamedTuple):
 
 _CLAIMS = {
     "evaluation": "the number of NaN results <= 0",
+    "sigma": "||conjugate_grad(a) - g.conjugate_grad(3 a)|| <= 0 for g = f.scaled(3)",
+    "sigma in the modulus": "|3 mu - g.modulus| <= 0 for g = f.scaled(3)",
     "Fenchel-Young": "<u, a> <= f(u) + f*(a)",
     "Fenchel-Young's equality": "f(w) + f*(a) <= <w, a> for w = conjugate_grad(a)",
     "f** = f": "f(u) <= <u, g> - f*(g) for g = grad(u)",
@@ -98,10 +100,10 @@ def check_regularizer(
     """Test a regularizer's claims on points of this shape, in float64.
 
     The claims are Fenchel-Young with its equality case, f** = f, strong convexity of f, smoothness
-    of f*, the master inequality, the range and the diameter. They are tried on `samples` random
-    pairs at many scales, and on the pairs of least modulus after `steps` steps of descent from the
-    worst of those. A counterexample is proof that a claim is false; a pass is evidence only. Use
-    small shapes.
+    of f*, the master inequality, the range, the diameter, and that sigma scales f. They are tried
+    on `samples` random pairs at many scales, and on the pairs of least modulus after `steps` steps
+    of descent from the worst of those. A counterexample is proof that a claim is false; a pass is
+    evidence only. Use small shapes.
 
     >>> import ocojax as oco
     >>> greedy = oco.from_conjugate(jax.nn.logsumexp, oco.Simplex(), norm=1, modulus=1.5)
@@ -201,8 +203,12 @@ def _trials(
     f: Regularizer, extent: tuple[Array, ...], a: Array, b: Array, share: Array
 ) -> list[_Trial]:
     """Each of `_CLAIMS`, in order, on one pair."""
-    (length, diameter, spread), w, mu = extent, f.conjugate_grad(a), f.modulus
-    u = w + share * (f.conjugate_grad(b) - w)
+    (length, diameter, spread), mu = extent, f.modulus
+    # Sweeps replace sigma, so a formula that forgets it must show even where it is 1.
+    w, far, tripled = jax.vmap(lambda c, x: f.scaled(c).conjugate_grad(c * x))(
+        jnp.array([1.0, 1.0, 3.0]), jnp.stack([a, b, a])
+    )
+    u = w + share * (far - w)
     f_w, f_u = jax.vmap(f.value)(jnp.stack([w, u]))
     # A subgradient need not exist on the boundary, so step towards the minimum of f.
     interior = u + (f.conjugate_grad(0 * a) - u) / 10
@@ -220,6 +226,8 @@ def _trials(
 
     return [
         _Trial(jnp.isnan(f_w + f_u + at_a + at_b + at_g) * 1.0, 0 * mu, 0 * mu, {"a": a, "b": b}),
+        _Trial(f.norm(w - tripled), 0 * mu, length + f.norm(w), {"a": a}),
+        _Trial(jnp.abs(3 * mu - f.scaled(3).modulus), 0 * mu, mu, {}),
         trial([inner(u, a)], [f_u, at_a], u=u, a=a),
         trial([f_w, at_a], [inner(w, a)], w=w, a=a),
         trial([f.value(interior)], [inner(interior, g), -at_g], u=interior, g=g),

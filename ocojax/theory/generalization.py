@@ -9,6 +9,7 @@ import numpy as np
 from ocojax.core import checks
 from ocojax.core.module import Numeric, Shape
 from ocojax.domains import Lifted, Simplex
+from ocojax.domains.base import checked_point
 from ocojax.regularizers import Regularizer
 from ocojax.theory.rademacher import bounded, complexity, dual_norms, examples
 
@@ -74,11 +75,8 @@ def generalization_bounds(
     >>> print("{:.3f} {:.3f} {:.3f}".format(*found))
     0.000 0.061 0.032
     """
-    X, w = examples(bounded(f), X), checks.numbers("w", w)
-    if w.shape != X.shape[1:]:
-        raise ValueError(f"w has shape {w.shape}, but a row of X has shape {X.shape[1:]}")
-    if not f.domain.contains(w.astype(np.float32)):
-        raise ValueError(f"w lies outside {f.domain!r}, and the bounds cover only that set")
+    X = examples(bounded(f), X)
+    w = checked_point("w", w, f.domain, X.shape[1:])
     scores = np.asarray(X).reshape(len(X), -1) @ w.ravel()
     return risk_bounds(
         f,

@@ -17,6 +17,8 @@ _SIGNS_AT_ONCE = 2**22
 
 
 class Estimate(NamedTuple):
+    """A mean over random signs, with its standard error."""
+
     mean: Array
     standard_error: Array
 
@@ -57,7 +59,7 @@ def rademacher_bound(f: Regularizer, X: Numeric) -> Array:
     return (l2_norm(dual_norms(f, X)) * complexity(f, X.shape[1:])).astype(X.dtype)
 
 
-def rademacher_estimate(f: Regularizer, X: Numeric, key: Array, draws: int = 1000) -> Estimate:
+def rademacher_estimate(f: Regularizer, X: Numeric, key: Array, samples: int = 1000) -> Estimate:
     """The mean of max_u sum_i sign_i <u, x_i> over random signs, and its standard error.
 
     Each maximum is exact, so the mean is unbiased. Its expectation is at most `rademacher_bound`.
@@ -68,19 +70,19 @@ def rademacher_estimate(f: Regularizer, X: Numeric, key: Array, draws: int = 100
     (1.0, 0.0)
     """
     X = examples(bounded(f), X)
-    draws = checks.integer("draws", draws, 2, 10**7)
-    return _estimate(cast(f.domain, X.dtype), X, checks.key(key), draws)
+    samples = checks.integer("samples", samples, 2, 10**7)
+    return _estimate(cast(f.domain, X.dtype), X, checks.key(key), samples)
 
 
-@functools.partial(jax.jit, static_argnames="draws")
-def _estimate(domain: Domain, X: Array, key: Array, draws: int) -> Estimate:
+@functools.partial(jax.jit, static_argnames="samples")
+def _estimate(domain: Domain, X: Array, key: Array, samples: int) -> Estimate:
     def supremum(key: Array) -> Array:
         words = jax.random.bits(key, (-(-len(X) // 32), 1), jnp.uint32)
         bits = (words >> jnp.arange(32, dtype=jnp.uint32)[None]).ravel()[: len(X)] & 1
         total = product(1 - 2 * bits.astype(X.dtype), X.reshape(len(X), -1))
         return domain.support(total.reshape(X.shape[1:]))
 
-    at_once = max(1, min(draws, _SIGNS_AT_ONCE // max(len(X), X[0].size)))
-    values = lax.map(supremum, jax.random.split(key, draws), batch_size=at_once)
+    at_once = max(1, min(samples, _SIGNS_AT_ONCE // max(len(X), X[0].size)))
+    values = lax.map(supremum, jax.random.split(key, samples), batch_size=at_once)
     mean = values[0] + (values - values[0]).mean()
-    return Estimate(mean, l2_norm(values - mean) / (draws * (draws - 1.0)) ** 0.5)
+    return Estimate(mean, l2_norm(values - mean) / (samples * (samples - 1.0)) ** 0.5)

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ocojax.core import linalg
 from ocojax.core.norms import inner, nonzero
 from ocojax.optim.finite_sum.batch import Method, Move, View
 from ocojax.optim.finite_sum.design import Dense, einsum
@@ -110,7 +111,7 @@ def _refreshed(problem: Problem, f: Regularizer, memory: _Memory, view: View) ->
         scales, eye = jnp.sqrt(jnp.diagonal(hessian) + f.sigma), jnp.eye(len(hessian), dtype=bool)
         # The diagonal is raised by more than rounding can have taken from the least eigenvalue.
         lifted = 1 + 8 * eps * math.sqrt(len(hessian))
-        factor = jnp.linalg.cholesky(jnp.where(eye, lifted, hessian / jnp.outer(scales, scales)))
+        factor = linalg.cholesky(jnp.where(eye, lifted, hessian / jnp.outer(scales, scales)))
         return scales, jnp.where(jnp.isfinite(factor).all(), factor, eye)
 
     def whole() -> _Memory:
@@ -129,5 +130,5 @@ def _solved(memory: _Memory, gradient: Array) -> Array:
     scales = memory.scales[..., None]
     blocks = gradient.reshape(len(gradient), len(scales), -1).swapaxes(0, 1) / scales
     if memory.factor is not None:
-        blocks = jax.scipy.linalg.cho_solve((memory.factor, True), blocks)
+        blocks = jax.vmap(linalg.cholesky_solve)(memory.factor, blocks)
     return (blocks / scales).swapaxes(0, 1).reshape(gradient.shape)

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ocojax.core import linalg
 from ocojax.core.fences import fence
 from ocojax.core.module import Module
 from ocojax.core.norms import nonzero, product
@@ -144,7 +145,7 @@ class Multinomial(Loss):
         links = product(chances * shares[None], chances.T)
         links *= 1 - eye
         damping = 1e-5 * links.sum(1) + 1e-12
-        step = jnp.linalg.solve(jnp.diag(links.sum(1) + damping) - links, -force)
+        step = linalg.solve(jnp.diag(links.sum(1) + damping) - links, -force)
         return step - step.mean()
 
     def balanced(self, slopes: Array, y: Array, shares: Array) -> Array:

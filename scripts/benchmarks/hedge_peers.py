@@ -9,7 +9,6 @@ import warnings
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax import lax
 
 
@@ -48,44 +47,6 @@ def scan_drawn(sigmas, seeds, kind, rounds, dim):
         return _hedge(sigma, keys, dim, lambda key: _draw(kind, key, dim))
 
     return _over_grid(run)(sigmas, seeds)
-
-
-def _on_unit_ball(x):
-    return x / jnp.maximum(1, jnp.linalg.norm(x))
-
-
-EUCLIDEAN = {  # The projection, and the least total loss.
-    "ball": (_on_unit_ball, lambda totals: -jnp.linalg.norm(totals)),
-    "box": (lambda x: jnp.clip(x, -1, 1), lambda totals: -jnp.abs(totals).sum()),
-    "simplex": (optax.projections.projection_simplex, jnp.min),
-}
-
-
-@functools.partial(jax.jit, static_argnames=("domain", "greedy"))
-def scan_euclidean(sigmas, losses, domain, greedy):
-    project, least = EUCLIDEAN[domain]
-
-    def run(sigma, rows):
-        def step(carry, loss):
-            ahead, totals, paid = carry
-            w = project(ahead if greedy else -totals / sigma)
-            return (w - loss / sigma if greedy else ahead, totals + loss, paid + w @ loss), None
-
-        zeros = jnp.zeros(rows.shape[1])
-        (_, totals, paid), _ = lax.scan(step, (zeros, zeros, 0.0), rows)
-        return paid - least(totals)
-
-    return _over_grid(run)(sigmas, losses)
-
-
-def numpy_stored(sigmas, losses):
-    rates = (1 / np.float32(sigmas))[None, :, None]
-    totals, paid = np.zeros_like(losses[:, 0]), 0
-    for loss in losses.swapaxes(0, 1):
-        weights = np.exp((totals.min(1, keepdims=True) - totals)[:, None] * rates)
-        paid += (weights @ loss[:, :, None])[..., 0] / weights.sum(2)
-        totals += loss
-    return paid - totals.min(1, keepdims=True)
 
 
 @functools.cache
