@@ -93,9 +93,8 @@ def optimizer_step(size, _):
     ours = training_step(
         oco.optim.mirror_descent(1 / entries, oco.Euclidean(domain=oco.Simplex())), params, grads
     )
-    theirs = training_step(
-        optax.sgd(1 / entries), params, grads, optax.projections.projection_simplex
-    )
+    project = optax.projections.projection_simplex
+    theirs = training_step(optax.sgd(1 / entries), params, grads, lambda w, u: project(w + u))
     np.testing.assert_allclose(ours(), theirs(), 1e-3, 1e-2 / entries)
     return f"simplex step, {entries:,}", ours, warm(theirs)[1], 3 * params.nbytes
 

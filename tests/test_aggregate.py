@@ -140,3 +140,11 @@ def test_a_dataframe_keeps_its_labels_and_its_faults_are_named():
     ]:
         with pytest.raises(ValueError, match=message):
             oco.aggregate(*arguments)
+
+
+def test_concrete_data_inside_a_compiled_function():
+    mix = oco.aggregate(FORECASTS, TARGET)
+    assert jax.jit(lambda x: x * oco.aggregate(FORECASTS, TARGET).error)(1.0) == pytest.approx(
+        mix.error
+    )
+    assert mix.best_expert == np.square(FORECASTS - TARGET[:, None]).sum(0).argmin()

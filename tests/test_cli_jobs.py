@@ -194,3 +194,9 @@ def test_float64_applies_to_a_sweep_of_a_float32_array(monkeypatch, tmp_path, la
     np.save("losses.npy", RELATIVES.astype(np.float32))
     main(["sweep", "--losses=losses.npy", "--sigma=1", "--float64", "--out=out"])
     assert json.loads((tmp_path / "out" / "run.json").read_text())["settings"]["dtype"] == "float64"
+
+
+def test_a_mistyped_state_is_named(capsys):
+    aggregate(TABLE[:37], "--state=s.npz")
+    assert "a new state begins" in capsys.readouterr().out
+    assert "typo.npz does not exist" in refused(capsys, aggregate, TABLE[37:], "--state=typo.npz")

@@ -97,3 +97,10 @@ def test_partial_fit_row_by_row_in_any_units(unit):
     for _ in range(20):
         faint.partial_fit(1e-6 * X, y)
     assert_allclose(faint.intercept_, y.mean(), 0.02)
+
+
+def test_a_search_can_set_a_field_of_the_regularizer():
+    model = MirrorDescentClassifier(oco.ElasticNet(l1=1)).set_params(regularizer__l1=7, sigma=0.1)
+    assert (model.regularizer.l1, model.sigma) == (7, 0.1)
+    with pytest.raises(ValueError, match="no field 'l2'"):
+        model.set_params(regularizer__l2=1)

@@ -232,3 +232,39 @@ def test_the_best_switching_sequence_is_found_and_fixed_share_keeps_up():
     (share, hedge), (bound, none) = grid.regret.ravel(), grid.bound.ravel()
     assert share <= bound < none == np.inf
     assert share < hedge / 2
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        oco.AnytimeFTRL(oco.Entropy(), 2),
+        oco.AdaptiveFTRL(oco.Euclidean(), per_coordinate=True),
+        oco.AdaptiveFTRL(oco.Entropy(), optimistic=True),
+        oco.OptimisticFTRL(oco.Euclidean(3, oco.Ball(1))),
+    ],
+    ids=repr,
+)
+def test_blocks_of_a_varying_scale_equal_its_rounds_and_ignore_a_late_outlier(learner):
+    rows, hints = np.random.default_rng(3).normal(size=(2, 300, 3)).astype(np.float32)
+    rows[0] = 0
+    options = {
+        "keep_decisions": True,
+        "checkpoints": [7, 150],
+        "radius": None if learner.domain.bounded else 1,
+    }
+    hints = hints if isinstance(learner, oco.OptimisticFTRL) else None
+    blocks, rounds = (
+        oco.play(learner, oco.LinearLosses(rows, hints), path=path, **options)
+        for path in ("blocks", "rounds")
+    )
+    assert_allclose(blocks.decisions, rounds.decisions, 1e-4, 1e-5)
+    assert_allclose([blocks.regret, blocks.bound], [rounds.regret, rounds.bound], 1e-4)
+    rows[200, 1] = 1e15
+    changed = oco.play(learner, oco.LinearLosses(rows, hints), path="blocks", **options)
+    assert_allclose(changed.decisions[:201], blocks.decisions[:201], 0, 1e-6)
+
+
+def test_the_slope_of_a_newton_steps_regret(x64):
+    losses = oco.LinearLosses(np.random.default_rng(1).normal(size=(12, 3)))
+    regret = jax.jit(lambda sigma: oco.play(oco.OnlineNewtonStep(sigma=sigma), losses).regret)
+    assert_allclose(jax.grad(regret)(2.0), (regret(2.00001) - regret(1.99999)) / 2e-5, 1e-4)

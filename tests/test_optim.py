@@ -1,5 +1,6 @@
 """The optax transforms: their steps, their starts, and their memory."""
 
+import collections
 import functools
 
 import jax
@@ -270,3 +271,31 @@ def test_editing_one_row_leaves_another_its_memory():
     params, state = run(optimizer, jnp.full((2, 2), 0.5), [push])
     found, _ = run(optimizer, params.at[1].set(jnp.array([0.9, 0.1])), [-push], state)
     assert_allclose(found, [[0.5, 0.5], [0.9, 0.1]], 1e-4)
+
+
+def test_decay_after_an_optimizer_is_the_decay_of_mirror_descent():
+    f, gradient = oco.ElasticNet(l1=1), jnp.array([0.3, -2.0, 0.1])
+    ends = []
+    for optimizer in (
+        optim.mirror_descent(0.1, f, weight_decay=0.5),
+        optax.chain(optax.sgd(0.1), optim.mirror_step(f, weight_decay=0.05)),
+    ):
+
+        def step(carry, _, optimizer=optimizer):
+            updates, state = optimizer.update(gradient, carry[1], carry[0])
+            return (carry[0] + updates, state), None
+
+        ends.append(
+            jax.lax.scan(step, (jnp.ones(3), optimizer.init(jnp.ones(3))), length=400)[0][0]
+        )
+    # The minimiser of <gradient, w> + f(w) / 2.
+    assert_allclose(ends, [[0, 3, 0]] * 2, 1e-4)
+
+
+def test_regularizers_are_matched_to_parameters_by_name():
+    params = collections.OrderedDict(mix=jnp.ones(2), dense={"kernel": jnp.full((2, 2), -3.0)})
+    moved = optim.into_domain(params, {"mix": oco.Entropy(), "dense": None})
+    assert_allclose(moved["mix"], 0.5, 1e-6)
+    assert_allclose(moved["dense"]["kernel"], -3)
+    with pytest.raises(ValueError, match=r"no entry for params\['dense'\]\['kernel'\]"):
+        optim.into_domain(params, {"mix": oco.Entropy()})

@@ -191,3 +191,19 @@ def test_a_run_that_goes_non_finite_fails_alone(tmp_path, capsys):
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         oco.sweep(HEDGE, **{"adversaries": CoinFlips(2), "rounds": 10, **options})
+
+
+def test_a_saved_sweep_is_drawn_again_at_a_papers_size(tmp_path):
+    import pandas as pd
+
+    label = r"$\ell_2$"
+    grid = oco.sweep(
+        {label: oco.FollowTheLeader()}, oco.adversaries.LeaderTrap(2), rounds=[10, 100]
+    )
+    frame = pd.read_csv(grid.save(tmp_path) / "results.csv")
+    figure = oco.plot_regret(frame, size=(3.3, 2), math_text=True)
+    assert figure.get_size_inches().tolist() == [3.3, 2]
+    assert figure.axes[0].title.get_parse_math()
+    assert not grid.plot().axes[0].title.get_parse_math()
+    assert_allclose(figure.axes[0].lines[1].get_ydata(), grid.regret.ravel())
+    assert all(word in str(grid) for word in (label, "regret", "bound"))

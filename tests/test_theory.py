@@ -123,3 +123,11 @@ def test_the_support_radius_over_all_signs():
     radius = oco.support_radius(0.3, np.ones(10), oco.Entropy(), 20)
     assert_allclose(radius, np.sqrt(20 * np.log(20)) + np.sqrt(20 * np.log(1 / 0.3)), 1e-6)
     assert np.mean((SIGNS @ moves).max(1) > radius) <= 0.3
+
+
+def test_martingale_bounds_in_tiny_units():
+    unit, steps = 1e-170, np.ones(100)
+    assert_allclose(
+        oco.martingale_radius(0.05, unit * steps), unit * oco.martingale_radius(0.05, steps)
+    )
+    assert_allclose(oco.martingale_tail(30 * unit, unit * steps), 2 * np.exp(-4.5))

@@ -148,3 +148,9 @@ def test_narrow_integers_and_rounded_ties_change_nothing():
         assert oco.perceptron(rows, np.sign(rows[:, :3].sum(1)), passes=100).separated
     with pytest.raises(ValueError, match="largest entry of X"):
         oco.perceptron(1e20 * X, Y)
+
+
+def test_sampling_resolves_small_weights_beside_a_large_one():
+    w = np.float32([1, *[2e-8] * 2**20])
+    kept = np.asarray(oco.sparsify(w, 10**5, jax.random.key(0)))
+    assert_allclose(kept[1:].sum(), w[1:].sum(dtype=float), 0.1)

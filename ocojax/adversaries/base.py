@@ -103,6 +103,11 @@ class Adversary(Module):
         return self._overrides("respond")
 
     @property
+    def foreseeable(self) -> bool:
+        """Whether a whole block's gradients are known before its first decision."""
+        return self.linear and not self.adaptive
+
+    @property
     def needs_key(self) -> bool:
         return self.random and (self._overrides("draw") or self._overrides("rows"))
 

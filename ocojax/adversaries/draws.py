@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from ocojax.core.fences import stored
 from ocojax.core.module import Numeric
 
 _WORD = 32
@@ -61,7 +62,8 @@ def flips(key: Array, start: Numeric, count: int, dim: int, p: Numeric) -> Array
     """[dim, count] independent bits, each 1 with probability p. A word serves 32 rounds."""
     first, shift = jnp.divmod(jnp.uint32(start), _WORD)
     words = _words_below(key, first, -(-count // _WORD) + 1, dim, p)
-    aligned = (words[:, :-1] >> shift) | (words[:, 1:] << (_WORD - shift))
+    # Fused into what follows, a word would be drawn again for each of its bits.
+    aligned = stored(lambda: (words[:, :-1] >> shift) | (words[:, 1:] << (_WORD - shift)))
     bits = (aligned[:, :, None] >> lax.broadcasted_iota(jnp.uint32, (1, 1, _WORD), 2)) & 1
     return bits.astype(jnp.int32).reshape(dim, -1)[:, :count]
 

@@ -2,11 +2,12 @@
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from ocojax.adversaries.base import VectorAdversary, largest_norm
 from ocojax.adversaries.draws import flips, normals, uniforms
 from ocojax.core import checks
+from ocojax.core.fences import stored
 from ocojax.core.module import Numeric
 from ocojax.core.norms import l2_norm
 from ocojax.regularizers import Regularizer
@@ -60,9 +61,11 @@ class BetterExpert(_ZeroOneLosses):
     def rows(self, key: Array, start: Array | int, count: int) -> Array:
         rounds = start + jnp.arange(count, dtype=jnp.int32)
         pardoned = uniforms(key, start, count, 1)[0] < jnp.float32(2 * self.gap)
-        better = self._better(rounds)[None] == jnp.arange(self.dim)[:, None]
+        # Fused into what follows, each round's draw would be repeated for every expert.
+        spared = stored(lambda: jnp.where(pardoned[0], self._better(rounds), -1))
         fair = flips(key, start, count, self.dim, 0.5)
-        return jnp.where(better & pardoned, 0, fair).astype(self.dtype).T
+        experts = lax.broadcasted_iota(jnp.int32, fair.shape, 0)
+        return jnp.where(spared[None] == experts, 0, fair).astype(self.dtype).T
 
 
 class SwitchingExpert(BetterExpert):

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from ocojax.adversaries.base import Adversary, largest_norm
 from ocojax.adversaries.streamed import StreamedLosses
-from ocojax.core import checks
+from ocojax.core import blocks, checks
 from ocojax.core.contexts import Hint
 from ocojax.core.module import Numeric, PyTree, Shape, is_traced, static, working_dtype
 from ocojax.core.norms import l2_norm
@@ -36,6 +36,9 @@ class _Stored(Adversary):
 
     def draw(self, key: Array, t: Array) -> PyTree:
         return jax.tree.map(lambda column: jnp.take(column, t, 0, mode="clip"), self._table)
+
+    def rows(self, key: Array, start: Array | int, count: int) -> PyTree:
+        return jax.tree.map(lambda column: blocks.rows_from(column, start, count), self._table)
 
 
 class LinearLosses(_Stored):
@@ -85,7 +88,7 @@ class LinearLosses(_Stored):
         return self.array.shape[1:]
 
     def lipschitz(self, f: Regularizer, rounds: Array) -> Array:
-        norms = lax.map(lambda g: f.reduced_norm(g.astype(self.dtype)), self.array, batch_size=1024)
+        norms = blocks.map_rows(lambda g: f.reduced_norm(g.astype(self.dtype)), self.array)
         return l2_norm(jnp.where(jnp.arange(self.length) < rounds, norms, 0)) / jnp.sqrt(rounds)
 
 

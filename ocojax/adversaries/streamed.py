@@ -6,12 +6,11 @@ import tempfile
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from ocojax.adversaries.base import Adversary
-from ocojax.core import checks
+from ocojax.core import blocks, checks
 from ocojax.core.module import Numeric, Shape, static, working_dtype
 from ocojax.core.sources import WINDOW_ENTRIES, Source
 from ocojax.core.transfer import to_device
@@ -37,8 +36,8 @@ class Window(Adversary):
     def dtype(self) -> np.dtype:
         return self.array.dtype
 
-    def draw(self, key: Array, t: Array) -> Array:
-        return jnp.take(self.array, t - self.first, 0, mode="clip")
+    def rows(self, key: Array, start: Array | int, count: int) -> Array:
+        return blocks.rows_from(self.array, start - self.first, count)
 
 
 class StreamedLosses(Adversary):

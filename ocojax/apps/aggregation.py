@@ -1,5 +1,6 @@
 """`aggregate`: combine experts' forecasts, one row at a time."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +15,6 @@ from ocojax.apps.mixture import Mixture
 from ocojax.core import checks
 from ocojax.core.contexts import Awake
 from ocojax.core.module import Numeric, is_traced, working_dtype
-from ocojax.core.small_loops import worth_asking
 from ocojax.core.transfer import padded, to_device
 from ocojax.domains import Simplex
 from ocojax.engine import play
@@ -60,6 +60,19 @@ def aggregate(
         return _on_frame(forecasts, target, method, loss=loss, quantile=quantile)
     learner, forecast_loss = _learner(method), _loss(loss, quantile)
     traced = is_traced((forecasts, target, learner, forecast_loss))
+    # Concrete data is worked on at once, even while some caller is being compiled.
+    with contextlib.nullcontext() if traced else jax.core.eval_context():
+        return _mixture(forecasts, target, learner, forecast_loss, traced, isinstance(method, str))
+
+
+def _mixture(
+    forecasts: Any,
+    target: Any,
+    learner: Learner,
+    loss: ForecastLoss,
+    traced: bool,
+    scale_free: bool,
+) -> Mixture:
     xp: Any = jnp if traced else np
     forecasts, target = (
         jnp.asarray(x, float) if traced else checks.real_array(name, x, gaps=True)
@@ -71,28 +84,23 @@ def aggregate(
             f"each; got {forecasts.shape} and {target.shape}"
         )
     dtype = working_dtype(forecasts, target)
-    if not traced:
-        forecasts, target = (np.array(x, np.float64) for x in (forecasts, target))
     awake = xp.isfinite(forecasts)
     complete = not traced and awake.all()
     if not traced:
+        forecasts, target = (np.array(x, np.float64) for x in (forecasts, target))
         checks.require(
             "forecasts", forecasts, awake if complete else ~np.isinf(forecasts), "finite or NaN"
         )
         checks.require("target", target, ~np.isinf(target), "finite or NaN")
-        if loss == "percentage":
+        if loss.name == "percentage":
             checks.require("target", target, target != 0, "nonzero for the percentage loss")
 
     # Subtracting on the host keeps float64's digits, however far the series is from zero.
     known = ~xp.isnan(target)
     errors = forecasts - xp.where(known, target, 0)[..., None]
-    if loss == "percentage":
+    if loss.name == "percentage":
         errors /= xp.where(known, xp.abs(target), 1)[..., None]
-    unit = (
-        _unit(errors, known)
-        if isinstance(method, str) and not traced
-        else xp.ones(target.shape[:-1])
-    )
+    unit = _unit(errors, known) if scale_free and not traced else xp.ones(target.shape[:-1])
     errors *= 1 / unit[..., None, None]
     rounds, experts = forecasts.shape[-2:]
     series = (
@@ -103,9 +111,7 @@ def aggregate(
         # Rows without a target change nothing, and let tomorrow's length share a compilation.
         rows = padded(rounds)
         series = to_device(series[0], dtype, rows, axis=1), to_device(series[1], rows=rows, axis=1)
-    fixed_program = isinstance(method, str) and not traced and len(series[0]) == 1
-    combiner = Combiner(learner, fixed_program and worth_asking(experts))
-    weights, last, regret, bound = _combine(combiner, forecast_loss, *series)
+    weights, last, regret, bound = _combine(Combiner(learner), loss, *series)
     if not traced and not np.isfinite(regret).all():
         raise ValueError(
             f"the losses overflow {dtype}: look for an outlier among the forecasts and targets"
@@ -117,9 +123,7 @@ def aggregate(
     mixed = xp.einsum(
         "...d,...d->...", weights, forecasts if complete else xp.where(awake, forecasts, 0)
     )
-    regret, bound = (
-        xp.asarray(x).reshape(unit.shape) * unit**forecast_loss.degree for x in (regret, bound)
-    )
+    regret, bound = (xp.asarray(x).reshape(unit.shape) * unit**loss.degree for x in (regret, bound))
     return Mixture(
         predictions=mixed / xp.where(mass == 0, xp.nan, mass),
         weights=weights,
@@ -128,7 +132,7 @@ def aggregate(
         bound=bound,
         forecasts=forecasts,
         target=target,
-        loss=forecast_loss,
+        loss=loss,
     )
 
 

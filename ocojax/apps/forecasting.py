@@ -91,7 +91,6 @@ class Combiner(Learner):
     """A learner on the simplex, kept to the experts that are awake and the rounds with a target."""
 
     learner: Learner
-    in_one_kernel: bool = False
 
     @property
     def domain(self) -> Domain:

@@ -1,5 +1,6 @@
 """Zero-sum matrix games, solved by two optimistic learners that play each other."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from ocojax.core import checks
 from ocojax.core.convergence import warn_unless
 from ocojax.core.module import Module, Numeric, select, working_dtype
 from ocojax.core.norms import inner, l2_norm, nonzero, product
+from ocojax.core.small_loops import in_one_kernel
 from ocojax.core.total import Total
 from ocojax.domains import Simplex
 
@@ -122,7 +124,9 @@ def _solve(A: Array, tol: Array, max_steps: Array) -> Equilibrium:
         return _offered(player, mean / mean.sum(), inflict(mean / mean.sum()))
 
     def play_some(game: _Play) -> _Play:
-        game = lax.fori_loop(0, _ROUNDS_PER_CHECK, play_round, game)
+        game = in_one_kernel(
+            functools.partial(lax.fori_loop, 0, _ROUNDS_PER_CHECK, play_round, game)
+        )
         return game._replace(players=list(map(checked, game.players, inflicted)))
 
     def start(size: int) -> _Player:

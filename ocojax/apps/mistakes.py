@@ -6,7 +6,8 @@ from jax import Array, lax
 
 from ocojax.core import checks
 from ocojax.core.module import Module, Numeric, PyTree, cast, is_traced, working_dtype
-from ocojax.core.norms import inner, nonzero, product
+from ocojax.core.norms import inner, largest_entry, nonzero, product
+from ocojax.core.small_loops import in_one_kernel
 from ocojax.domains.base import checked_point
 from ocojax.learners import FTRL
 from ocojax.regularizers import (
@@ -76,19 +77,17 @@ def perceptron(
     """
     f = Euclidean() if regularizer is None else require_regularizer("regularizer", regularizer)
     X = examples(f, X)
-    largest, limit = jnp.abs(X).max(), float(jnp.finfo(X.dtype).max) ** 0.35
-    if not is_traced(largest) and largest and not 1 / limit < largest < limit:
+    largest, limit = largest_entry(X), float(jnp.finfo(X.dtype).max) ** 0.35
+    if not is_traced(largest) and largest and not 1 / limit < float(largest) < limit:
         raise ValueError(
             f"the largest entry of X is {largest:g}, whose products {X.dtype} cannot hold"
         )
-    signs = jnp.asarray(checks.targets(y, len(X), signs=True), X.dtype).reshape(
-        -1, *[1] * (X.ndim - 1)
-    )
+    signs = checks.targets(y, len(X), signs=True)
     if comparator is not None:
         comparator = checked_point("comparator", comparator, f.domain, X.shape[1:])
     margin = None if margin is None else checks.positive("margin", margin)
     passes = checks.integer("passes", passes, most=checks.MAX_ROUNDS // len(X))
-    return _run(*cast((f, comparator, margin), X.dtype), signs * X, passes)
+    return _run(*cast((f, comparator, margin), X.dtype), X, signs, passes)
 
 
 def winnow(
@@ -110,45 +109,50 @@ def winnow(
     1 <= 3.58
     """
     X, margin = checks.rows("X", X), checks.positive("margin", margin)
-    sigma = nonzero(jnp.abs(X.astype(working_dtype(X))).max()) ** 2 / margin
+    sigma = nonzero(largest_entry(X.astype(working_dtype(X)))) ** 2 / margin
     f = SignedEntropy(1, sigma) if signed else Entropy(sigma)
     return perceptron(X, y, f, passes=passes, comparator=comparator, margin=margin)
 
 
 @jax.jit
 def _run(
-    f: Regularizer, comparator: Array | None, margin: Array | None, rows: Array, passes: Array
+    f: Regularizer,
+    comparator: Array | None,
+    margin: Array | None,
+    X: Array,
+    signs: Array,
+    passes: Array,
 ) -> Mistakes:
-    learner, zeros = FTRL(f), jnp.zeros_like(rows[0])
+    learner, zeros, signs = FTRL(f), jnp.zeros_like(X[0]), signs.astype(X.dtype)
 
-    def see(carry: tuple[PyTree, Array], row: Array) -> tuple[tuple[PyTree, Array], Array]:
-        w = learner.decide(carry[0])
+    def see(carry: tuple[PyTree, Array], example: PyTree) -> tuple[tuple[PyTree, Array], Array]:
+        w, row = learner.decide(carry[0]), example[0] * example[1]
         # A tie may come out as rounding of either sign.
         wrong = inner(w, row) <= 2 * jnp.finfo(w.dtype).eps * inner(jnp.abs(w), jnp.abs(row))
         return (learner.step(carry[0], -row * wrong, w, None), carry[1] + w), wrong
 
     def one_pass(run: tuple[PyTree, ...]) -> tuple[PyTree, ...]:
         done, state, mean, counts, _ = run
-        (state, total), wrong = lax.scan(see, (state, zeros), rows)
-        mean += (total / len(rows) - mean) / (done + 1).astype(mean.dtype)
+        (state, total), wrong = in_one_kernel(lambda: lax.scan(see, (state, zeros), (X, signs)))
+        mean += (total / len(X) - mean) / (done + 1).astype(mean.dtype)
         return done + 1, learner.fold(state, zeros[None], 0), mean, counts + wrong, wrong.any()
 
     start = (
         jnp.int32(0),
         learner.init(zeros.shape, zeros.dtype),
         zeros,
-        jnp.zeros(len(rows), jnp.int32),
+        jnp.zeros(len(X), jnp.int32),
     )
     done, state, mean, counts, _ = lax.while_loop(
         lambda run: run[-1] & (run[0] < passes), one_pass, (*start, jnp.array(True))
     )
 
     def scores(w: Array) -> Array:
-        return product(rows.reshape(len(rows), -1), w.ravel())
+        return signs * product(X.reshape(len(X), -1), w.ravel())
 
     u, weights = mean if comparator is None else comparator, learner.decide(state)
     margins = scores(u)
-    price = jnp.max(jnp.where(counts > 0, dual_norms(f, rows), 0)) ** 2 / (2 * f.modulus)
+    price = jnp.max(jnp.where(counts > 0, dual_norms(f, X), 0)) ** 2 / (2 * f.modulus)
 
     def bound(margin: Array) -> Array:
         slack = inner(counts.astype(u.dtype), jnp.maximum(1 - margins / margin, 0))

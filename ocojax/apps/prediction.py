@@ -8,9 +8,10 @@ from jax import Array
 
 from ocojax.adversaries import BitPrediction, ExpertAdvice
 from ocojax.core import checks
+from ocojax.core.fences import sum_of
 from ocojax.core.module import Module, Numeric
 from ocojax.domains import Box
-from ocojax.engine import Result, play
+from ocojax.engine import play
 from ocojax.learners import FTRL
 from ocojax.regularizers import Entropy, Euclidean
 
@@ -50,7 +51,7 @@ def predict_bits(bits: Numeric, key: Array, sigma: Numeric | None = None) -> Pre
     # Decisions are w - 1/2, which shifts every loss by a constant and leaves regret as it is.
     run = play(FTRL(Euclidean(sigma, Box(-0.5, 0.5))), game, keep_decisions=True)
     assert run.decisions is not None
-    return _guess(run.decisions + 0.5, game.bits, key, run)
+    return _guess(run.decisions + 0.5, None, game.bits, key, run.regret, run.bound)
 
 
 def predict_with_experts(
@@ -72,18 +73,20 @@ def predict_with_experts(
         sigma = math.sqrt(game.length / (8 * math.log(max(game.shape[0], 2))))
     run = play(FTRL(Entropy(sigma)), game, keep_decisions=True)
     assert run.decisions is not None
-    return _guess(jnp.sum(run.decisions * game.advice, axis=1), game.outcomes, key, run)
+    return _guess(run.decisions, game.advice, game.outcomes, key, run.regret, run.bound)
 
 
 @jax.jit
-def _guess(probabilities: Array, outcomes: Array, key: Array, run: Result) -> Predictions:
-    probabilities = jnp.clip(probabilities, 0, 1)
+def _guess(
+    decisions: Array, advice: Array | None, outcomes: Array, key: Array, regret: Array, bound: Array
+) -> Predictions:
+    probabilities = jnp.clip(decisions if advice is None else sum_of(decisions * advice, 1), 0, 1)
     guesses = jax.random.bernoulli(key, probabilities).astype(int)
     return Predictions(
         probabilities=probabilities,
         guesses=guesses,
         mistakes=jnp.sum(guesses != outcomes),
         expected_mistakes=jnp.sum(jnp.abs(outcomes - probabilities)),
-        expected_regret=run.regret,
-        bound=run.bound,
+        expected_regret=regret,
+        bound=bound,
     )

@@ -50,9 +50,12 @@ def sparsify(w: Numeric, k: int, key: Array) -> Array:
 @functools.partial(jax.jit, static_argnames="k")
 def _sampled(w: Array, key: Array, k: int) -> Array:
     sizes = jnp.abs(w).ravel()
-    # Sorted, the small entries come first, where a running sum still resolves them.
-    order = jnp.argsort(sizes)
-    drawn = jax.random.choice(key, order, (k,), p=sizes[order])
+    # In float32 a running sum, and a uniform number, would not resolve the small entries.
+    coarse, fine = jax.random.uniform(key, (2, k), jnp.float32)
+    with jax.enable_x64(True):
+        ends = jnp.cumsum(sizes.astype(jnp.float64))
+        targets = ends[-1] * (1 - coarse.astype(jnp.float64) - 2.0**-23 * fine.astype(jnp.float64))
+        drawn = jnp.searchsorted(ends, targets).astype(jnp.int32)
     amounts = jnp.bincount(drawn, length=w.size).astype(w.dtype) * (sizes.sum() / k)
     return jnp.sign(w) * amounts.reshape(w.shape)
 
@@ -105,8 +108,7 @@ def sparse_fit(
     problem, outputs = inputs.make_problem(loss, X, y, sample_weight, False, None)
     if outputs:
         raise ValueError(f"y must have one entry for each example, got {outputs} of them")
-    largest = jnp.abs(jnp.array([X.max(), X.min()], problem.y.dtype)).max()
-    fit = _frank_wolfe(problem, L1Ball(radius), largest, checks.integer("k", k))
+    fit = _frank_wolfe(problem, L1Ball(radius), checks.integer("k", k))
     if not is_traced(fit.gap) and not jnp.isfinite(fit.gap):
         inputs.require_finite("X", X, problem.y.dtype)
         raise ValueError(f"the loss is not finite in {problem.y.dtype}: rescale X and y")
@@ -114,27 +116,33 @@ def sparse_fit(
 
 
 @jax.jit
-def _frank_wolfe(problem: "Problem", ball: L1Ball, largest: Array, k: Array) -> SparseFit:
+def _frank_wolfe(problem: "Problem", ball: L1Ball, k: Array) -> SparseFit:
     from ocojax.optim.finite_sum.losses import Smoothing
     from ocojax.optim.finite_sum.problem import ULPS, gap_between
 
     origin, dtype = problem.origin, problem.y.dtype
-    reach, steps = (ball.radius * largest).astype(dtype), (k + 2).astype(dtype)
+    reach, steps = (ball.radius * problem.design.largest).astype(dtype), (k + 2).astype(dtype)
     bound, smoothing = 8 * problem.loss.smoothness * reach**2 / steps, None
     if problem.loss.kinked:
         bound = 4 * reach / jnp.sqrt(steps)
         smoothing = Smoothing(origin.scores, jnp.where(bound > 0, bound, 1))
 
-    def step(t: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        w, lower = carry
-        slopes = problem.slopes(problem.point(w, origin.intercept).z, smoothing)
+    def step(t: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        w, scores, lower = carry
+        slopes = problem.slopes(scores, smoothing)
         descent = -problem.design.transposed(slopes * problem.shares[None]).reshape(w.shape)
         proven = -problem.mean(problem.loss.conjugate(slopes, problem.y)) - ball.support(descent)
         # The last pass only certifies.
         share = jnp.where(t < k, 2 / (t + 2), 0).astype(dtype)
-        return (1 - share) * w + share * ball.best_point(descent), jnp.maximum(lower, proven)
+        corner = ball.best_point(descent)
+        column = corner.sum() * problem.design.column(jnp.argmax(jnp.abs(corner)))
+        w, scores = (
+            (1 - share) * old + share * new for old, new in ((w, corner), (scores, column))
+        )
+        return w, scores, jnp.maximum(lower, proven)
 
-    w, lower = lax.fori_loop(0, k + 1, step, (origin.w, jnp.zeros((), dtype)))
+    start = origin.w, origin.scores, jnp.zeros((), dtype)
+    w, _, lower = lax.fori_loop(0, k + 1, step, start)
     objective = problem.value(problem.point(w, origin.intercept))
     rounding = (
         ULPS

@@ -15,7 +15,7 @@ from jax import Array
 
 from ocojax.adversaries import Losses
 from ocojax.core import checks
-from ocojax.core.module import Numeric, Shape
+from ocojax.core.module import Numeric, Shape, working_dtype
 from ocojax.core.norms import dual_exponent, l2_norm, nonzero
 from ocojax.domains import L1Ball
 from ocojax.engine import Result, play
@@ -171,7 +171,9 @@ def fit_structured(
 
     from ocojax.optim import minimize
 
-    X, radius = np.asarray(checks.matrix("X", X)) * np.float32(1), checks.positive("radius", radius)
+    stored, radius = checks.matrix("X", X), checks.positive("radius", radius)
+    stored = stored.astype(working_dtype(stored))
+    X = np.asarray(stored)
     lipschitz_loss(loss)
     design, shape = X, X.shape[1:]
     if tasks is not None:
@@ -191,11 +193,11 @@ def fit_structured(
     faint = Euclidean(checks.positive("tol", tol) / (2 * radius**2), L1Ball(radius))
     ball = RowGroups(faint, groups) if structure == "group" else Spectral(faint)
     fit: Fit = minimize(loss, design, y, ball, 0.75 * tol, shape=shape)
-    penalty = ball.penalty(fit.weights)
+    penalty = ball.height(fit.weights)
 
     one_task = f if structure == "group" else QNorm(2)
-    norms = np.asarray(dual_norms(one_task, jnp.asarray(X)))
-    scores = design @ np.asarray(fit.weights, np.float64).ravel()
+    norms = np.asarray(dual_norms(one_task, stored))
+    scores = (design @ np.asarray(fit.weights).ravel()).astype(np.float64)
     judged = loss if feature_bound or loss == "absolute" else "ramp"
     if judged == "absolute" and not (feature_bound and target_bound):
         risk = RiskBounds(float(fit.objective - penalty), np.inf, np.inf)

@@ -23,6 +23,7 @@ T = TypeVar("T")
 _SPAN = 32
 # Terms of a reduction that LLVM still unrolls, and so vectorises, with an exponential in each.
 _UNROLLED = 8
+_MAPPED_ENTRIES = 2**16
 # A near-minimax fit of (2^r - 1)/r on [-1/2, 1/2], lowest power first.
 _EXP2_COEFFICIENTS = (0.6931472, 0.24022648, 0.055503324, 0.009618438, 0.0013398874, 0.0001535336)
 
@@ -35,6 +36,27 @@ def each_round(function: Callable[..., T]) -> Callable[..., T]:
 def as_matrix(block: Array) -> Array:
     """[*shape, rounds] as [entries, rounds]."""
     return block.reshape(-1, block.shape[-1])
+
+
+def rows_from(table: Array, start: Array | int, count: int) -> Array:
+    """`count` consecutive rows, with the last one repeated past the end."""
+
+    def gathered() -> Array:
+        return jnp.take(table, start + jnp.arange(count, dtype=jnp.int32), 0, mode="clip")
+
+    if count > len(table) or jax.default_backend() != "cpu":  # Elsewhere a branch waits.
+        return gathered()
+    # A gather copies entry by entry.
+    within = start <= len(table) - count
+    return lax.cond(within, lambda: lax.dynamic_slice_in_dim(table, start, count), gathered)
+
+
+def map_rows(function: Callable[[Array], Array], table: Array) -> Array:
+    """One number for each row, some rows at a time. `lax.map` would copy the table first."""
+    count = max(1, min(len(table), _MAPPED_ENTRIES // table[0].size))
+    starts = np.arange(0, len(table), count, dtype=np.int32)
+    parts = lax.map(lambda start: jax.vmap(function)(rows_from(table, start, count)), starts)
+    return parts.ravel()[: len(table)]
 
 
 def played(block: Array, count: Array, axis: int = -1) -> Array:

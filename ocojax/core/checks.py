@@ -24,6 +24,11 @@ def numbers(
     holds: Callable[[Any], Any] = lambda _: True,
 ) -> Numeric:
     """`value` in NumPy float64, so that 1, 1.0 and float32(1) share one compilation."""
+    # The usual case, ten times as fast.
+    if type(value) in (int, float, np.float64) and 1e-30 < value < 1e30:
+        number = np.float64(value)
+        if holds(number) and holds(np.float32(value)):
+            return number
     if is_traced(value):
         value = jnp.asarray(value, float)
         return jnp.where(holds(value), value, jnp.nan)

@@ -6,6 +6,8 @@ consumers, and so repeats them for every sigma. `lax.optimization_barrier` is dr
 decision is made. No fence changes a value.
 """
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -25,12 +27,19 @@ def max_of(x: Array) -> Array:
     return fence(jnp.max(fence(x)))
 
 
-def difference(block: Array, amounts: Array) -> Array:
-    """block - amounts, computed once and written to memory, as the block is."""
+def stored(compute: Callable[[], Array]) -> Array:
+    """compute(), done once and written to memory."""
 
-    def subtract() -> Array:
-        return lax.optimization_barrier(block - jnp.broadcast_to(amounts, block.shape))
+    def written() -> Array:
+        return lax.optimization_barrier(compute())
 
     if jax.default_backend() != "cpu":  # Elsewhere a branch waits for the host.
-        return subtract()
-    return lax.cond(lax.optimization_barrier(True), subtract, lambda: jnp.zeros_like(block))
+        return written()
+    like = jax.eval_shape(compute)
+    return lax.cond(
+        lax.optimization_barrier(True), written, lambda: jnp.zeros(like.shape, like.dtype)
+    )
+
+
+def difference(block: Array, amounts: Array) -> Array:
+    return stored(lambda: block - jnp.broadcast_to(amounts, block.shape))

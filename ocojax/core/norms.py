@@ -1,5 +1,6 @@
 """Norms that neither overflow nor underflow, with finite derivatives at zero."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -24,7 +25,15 @@ def power(x: Array, exponent: Numeric) -> Array:
     return jnp.where(x == 0, exponent == 0, jnp.exp(exponent * jnp.log(nonzero(x))))
 
 
+@jax.jit
+def largest_entry(x: Array) -> Array:
+    """max |x|, with no copy of x."""
+    return jnp.maximum(x.max(), -x.min())
+
+
 def l2_norm(x: Array) -> Array:
+    if x.size == 1:
+        return (x * lax.stop_gradient(jnp.sign(x))).reshape(())
     scale = lax.stop_gradient(max_of(jnp.abs(x)))
     return scale * jnp.sqrt(nonzero(sum_of(jnp.square(divide(x, nonzero(scale))))))
 

@@ -35,8 +35,9 @@ def to_device(
     start = -buffer.ctypes.data % _ALIGNMENT
     copy = buffer[start : start + size].view(dtype).reshape(shape)
     source, whole = np.atleast_1d(array, copy)
-    target, padding = np.split(whole, [source.shape[axis]], axis)
-    padding[...] = 0
+    before = (slice(None),) * axis
+    target = whole[(*before, slice(source.shape[axis]))]
+    whole[(*before, slice(source.shape[axis], None))] = 0
 
     def fill(part: int) -> None:
         some = slice(len(source) * part // parts, len(source) * (part + 1) // parts)

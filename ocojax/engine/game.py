@@ -61,13 +61,11 @@ def make_game(
         if not isinstance(learner.domain, Simplex) or comparator is not None:
             raise ValueError("switches needs a learner on the simplex, and no comparator")
         switches = checked_switches(switches, math.prod(checks.shape(adversary.shape)))
-    # Whether a whole block's gradients are known at once, and the learner can use that.
-    blocks_possible = learner.plays_blocks and adversary.linear and not adversary.adaptive
     return Game(
         learner,
         adversary,
         _comparators(learner, adversary, comparator, radius),
-        choose(path, blocks_possible, device),
+        choose(path, learner.plays_blocks and adversary.foreseeable, device),
         switches,
     )
 

@@ -63,13 +63,17 @@ def advance(
     def play_next(_: Array, progress: Progress) -> Progress:
         before, index = progress.state, progress.checkpoint
         count = jnp.minimum(size, checkpoints[index] - before.rounds)
-        state, block = play_block(game, before, count, size)
+        state, block = play_block(game, before, count, size, watched=progress.diary is not None)
         due = state.rounds == checkpoints[index]
         reading = lax.cond(due, lambda: _read(game, state), lambda: _blank(game))
         readings = jax.tree.map(
             lambda all_, one: all_.at[index].set(one), progress.readings, reading
         )
-        diary = progress.diary and _write(progress.diary, block, before.rounds, checkpoints[-1])
+        diary = (
+            progress.diary
+            and block
+            and _write(progress.diary, block, before.rounds, checkpoints[-1])
+        )
         return Progress(state, index + due, readings, diary)
 
     # Reverse mode then stores one state a block, and not every round's intermediates.

@@ -105,16 +105,15 @@ def play(
         keep_decisions=bool(keep_decisions),
         solver_steps=checks.integer("solver_steps", solver_steps, least=0),
     )
-    if is_traced(result.failed):
-        return result
-    if result.failed:
+    if not is_traced(result.failed) and result.failed:
         raise ValueError(
             f"the loss or its gradient is NaN or infinite in round {first_fault} (counted from 0)"
             if first_fault >= 0
             else f"the run's sums are not finite in {result.loss.dtype}"
             + ("" if adversary.linear else ", or the loss is not convex or not finite at the start")
         )
-    warn_if_bound_fails(result.regret_interval[0], result.bound, result.loss)
+    if not is_traced(figures := (result.regret_interval[0], result.bound, result.loss)):
+        warn_if_bound_fails(*figures)
     return result
 
 

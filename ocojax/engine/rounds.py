@@ -1,7 +1,6 @@
 """One block of rounds: who moves when, and what goes into the ledger."""
 
-import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +11,7 @@ from ocojax.core import blocks
 from ocojax.core.fences import sum_of
 from ocojax.core.module import PyTree
 from ocojax.core.norms import inner
-from ocojax.core.small_loops import scan_in_one_kernel
+from ocojax.core.small_loops import in_one_kernel
 from ocojax.core.subgradients import value_and_subgradient
 from ocojax.engine.game import Game
 from ocojax.engine.ledger import Ledger
@@ -59,22 +58,28 @@ class _Moves(NamedTuple):
     witness: Array  # For each round, a number that is finite only if its loss and gradient are.
 
 
-def play_block(game: Game, state: State, count: Array, size: int) -> tuple[State, Block]:
-    """Play the next `count` rounds, in arrays that have room for `size`."""
+def play_block(
+    game: Game, state: State, count: Array, size: int, watched: bool
+) -> tuple[State, Block | None]:
+    """Play the next `count` rounds, in arrays that have room for `size`; if `watched`, tell how."""
+    kept = watched or game.switches is not None
     rows = game.adversary.rows(state.key, state.rounds, size)
     if game.path.at_once:
         moves, axis = _at_once(game, state, rows, count), -1
     else:
-        moves, axis = _in_turn(game, state, rows, count, size), 0
+        moves, axis = _in_turn(game, state, rows, count, size, kept), 0
     excess, losses, witness = (blocks.played(each, count) for each in moves[-3:])
     ledger = moves.ledger.charged(sum_of(excess), sum_of(losses))
+    after = State(state.rounds + count, state.key_data, moves.learner, moves.memory, ledger)
+    if not kept:
+        return after, None
     decisions = blocks.played(moves.decisions, count, axis)
     if game.switches is not None:
         ledger = ledger.tracked(
             *(jnp.moveaxis(each, axis, 0) for each in (decisions, moves.gradients))
         )
     block = Block(jnp.moveaxis(decisions, axis, 0), sum_of(decisions, axis), jnp.isfinite(witness))
-    return State(state.rounds + count, state.key_data, moves.learner, moves.memory, ledger), block
+    return after._replace(ledger=ledger), block
 
 
 def _at_once(game: Game, state: State, rows: PyTree, count: Array) -> _Moves:
@@ -101,45 +106,68 @@ def _at_once(game: Game, state: State, rows: PyTree, count: Array) -> _Moves:
     )
 
 
-def _in_turn(game: Game, state: State, rows: PyTree, count: Array, size: int) -> _Moves:
+def _in_turn(game: Game, state: State, rows: PyTree, count: Array, size: int, kept: bool) -> _Moves:
     """The rounds one by one, stacked on the first axis: context, decision, loss, update."""
     learner, adversary = game.learner, game.adversary
     against_point = game.regret_kind == "exact" and not adversary.linear
 
+    def entered(gradients: Array) -> tuple[Array, Array, Ledger]:
+        gradients = blocks.played(gradients, count, 0)
+        centered = jax.vmap(learner.domain.centered)(gradients)
+        return gradients, centered, state.ledger.moved(game, blocks.stacked_total(centered))
+
+    def excess_of(decision: Array, centered: Array) -> Array:
+        return inner(decision - ledger.anchor, centered)
+
+    # Where the anchor is known in advance, no decision need be kept until the block ends.
+    foreseen = None
+    if adversary.foreseeable:
+        gradients, losses = jax.vmap(lambda row: _coefficients(game, row))(rows)
+        gradients, centered, ledger = entered(gradients)
+        foreseen = gradients, centered
+
     def play_round(players: PyTree, turn: PyTree) -> PyTree:
-        (learned, memory), (row, live) = players, turn
+        (learned, memory), (row, foreseen, live) = players, turn
         context = adversary.context(row)
         decision = learner.decide(learned, context)
-        memory, row = adversary.respond(memory, row, decision)
-        if adversary.linear:
-            gradient, value = _coefficients(game, row)
+        memory, row = _response(adversary, memory, row, decision)
+        if foreseen is not None:
+            gradient, value, excess = foreseen[0], None, excess_of(decision, foreseen[1])
+        elif adversary.linear:
+            (gradient, value), excess = _coefficients(game, row), None
         else:
             value, gradient = loss_and_gradient(adversary, decision, row)
-        rival = loss(adversary, state.ledger.anchor, row) if against_point else None
+            excess = value - loss(adversary, state.ledger.anchor, row) if against_point else None
         moved = learner.step(learned, gradient, decision, context), memory
         players = jax.tree.map(
             lambda new, old: new if new is old else jnp.where(live, new, old), moved, players
         )
-        return players, (decision, gradient, value, rival)
+        return players, (
+            decision if kept or excess is None else None,
+            excess,
+            None if value is None else (gradient, value),
+        )
 
-    scan: Any = functools.partial(lax.scan, unroll=game.path.unroll)
-    if getattr(learner, "in_one_kernel", False):
-        scan = scan_in_one_kernel
-    (learned, memory), (decisions, gradients, losses, rivals) = scan(
-        play_round, (state.learner, state.memory), (rows, jnp.arange(size) < count)
+    players, turns = (state.learner, state.memory), (rows, foreseen, jnp.arange(size) < count)
+    (learned, memory), (decisions, excess, revealed) = in_one_kernel(
+        lambda: lax.scan(play_round, players, turns, unroll=game.path.unroll)
     )
-    gradients = blocks.played(gradients, count, 0)
-    centered = jax.vmap(learner.domain.centered)(gradients)
-    ledger = state.ledger.moved(game, blocks.stacked_total(centered))
+    if revealed is not None:
+        (gradients, centered, ledger), losses = entered(revealed[0]), revealed[1]
+    if excess is None:
+        excess = jax.vmap(excess_of)(decisions, centered)
     witness = losses + jax.vmap(sum_of)(gradients)
-    if against_point:
-        excess = losses - rivals
-    else:
-        excess = jax.vmap(lambda w, g: inner(w - ledger.anchor, g))(decisions, centered)
     if adversary.linear:
         losses += excess + jax.vmap(inner, (None, 0))(ledger.anchor, gradients)
     learned = learner.fold(learned, gradients, count)
     return _Moves(learned, memory, decisions, centered, ledger, excess, losses, witness)
+
+
+def _response(adversary: Adversary, memory: PyTree, row: PyTree, decision: Array) -> PyTree:
+    response = adversary.respond(memory, row, decision)
+    if not (isinstance(response, tuple) and len(response) == 2):
+        raise TypeError(f"{type(adversary).__name__}.respond must return the pair (memory, row)")
+    return response
 
 
 def _coefficients(game: Game, row: PyTree) -> tuple[Array, Array]:

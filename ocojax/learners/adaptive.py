@@ -137,16 +137,16 @@ class _VaryingFTRL(RegularizedLearner):
         pasts = _Past(rounds, blocks.norms_before(errors, state.errors.root))
         thetas = state.theta.value[..., None] - gradients.before
         duals = blocks.each_round(functools.partial(self._dual, state))(pasts, thetas, hints)
-        stretches, prices = blocks.each_round(functools.partial(self._charge, state))(
-            pasts, errors, hints
-        )
+        # Under `each_round` these, which sigma changes, would be transposed and back.
+        fixed = {name: getattr(state, name)[..., None] for name in ("stretch", "pace", "diameter")}
+        stretches, prices = self._charge(state._replace(**fixed), pasts, errors, hints)
         error = blocks.norm_over_rounds(errors)
         after = state._replace(
             theta=state.theta.subtract(gradients.total),
             last=centered[..., count - 1] if self._uses_hints else state.last,
             errors=state.errors.gathered(error, error),
             rounds=state.rounds + count,
-            stretch=stretches[..., count - 1],
+            stretch=jnp.broadcast_to(stretches, errors.shape)[..., count - 1],
             stability=state.stability.add(sum_of(prices, -1)),
         )
         return self._fold(after, centered), *self.regularizer.conjugate_grads(

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ocojax.core.module import PyTree, cast, is_traced, working_dtype
+from ocojax.core.small_loops import in_one_kernel
 from ocojax.domains import Box
 from ocojax.regularizers import Euclidean, Regularizer
 from ocojax.regularizers.base import require_regularizer
@@ -89,7 +90,7 @@ def on_leaf(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
         operands = cast(f, working_dtype(leaf)), leaf, *others
         sharding = jax.typeof(leaf).sharding
         if not sharding.mesh.explicit_axes:
-            return function(*operands)
+            return in_one_kernel(lambda: function(*operands))
         with jax.sharding.use_abstract_mesh(sharding.mesh):
             answer = jax.eval_shape(
                 jax.sharding.auto_axes(function, out_sharding=jax.P()), *operands

@@ -7,8 +7,9 @@ from jax import Array
 
 from ocojax.core import checks
 from ocojax.core.module import Numeric, Shape
-from ocojax.domains import Domain
+from ocojax.domains import Ball, Domain, Reals
 from ocojax.regularizers.base import Regularizer
+from ocojax.regularizers.euclidean import Euclidean
 from ocojax.regularizers.qnorm import QNorm
 
 
@@ -16,7 +17,8 @@ class ElasticNet(Regularizer):
     """f(w) = sigma (l1 ||w||_1 + ||w||_q^2 / 2), on R^d or on ||w||_q <= radius.
 
     It has `QNorm`'s modulus, sigma (q - 1), and `QNorm`'s conjugate once every entry of theta has
-    moved sigma * l1 towards zero. So entries no larger than that give exact zeros.
+    moved sigma * l1 towards zero. So entries no larger than that give exact zeros. By default
+    q is 2, and no power is computed.
 
     >>> ElasticNet(l1=1).conjugate_grad([3.0, 0.5, -2.0]).tolist()
     [2.0, 0.0, -1.0]
@@ -24,16 +26,19 @@ class ElasticNet(Regularizer):
 
     l1: Numeric
     sigma: Numeric = 1.0
-    q: Numeric = 2.0
+    q: Numeric | None = None
     radius: Numeric | None = None
 
     def __post_init__(self) -> None:
         l1 = checks.scalar("l1", self.l1, "finite and at least 0", lambda l1: l1 >= 0)
-        self._store(l1=l1, **self._smooth.fields)
+        checked = QNorm(2 if self.q is None else self.q, self.sigma, self.radius)
+        self._store(**checked.fields | {"l1": l1, "q": None if self.q is None else checked.q})
 
     @property
-    def _smooth(self) -> QNorm:
-        return QNorm(self.q, self.sigma, self.radius)
+    def _smooth(self) -> Regularizer:
+        if self.q is not None:
+            return QNorm(self.q, self.sigma, self.radius)
+        return Euclidean(self.sigma, Reals() if self.radius is None else Ball(self.radius))
 
     def _shrunk(self, theta: Array) -> Array:
         threshold = self.sigma * self.l1
@@ -74,7 +79,9 @@ class ElasticNet(Regularizer):
     def range(self, shape: Shape) -> Array:
         if self.radius is None:
             return jnp.asarray(jnp.inf)
-        longest = self.radius * math.prod(checks.shape(shape)) ** (1 - 1 / self.q)
+        longest = self.radius * math.prod(checks.shape(shape)) ** (
+            0.5 if self.q is None else 1 - 1 / self.q
+        )
         return self._smooth.range(shape) + self.sigma * self.l1 * longest
 
     def diameter(self, shape: Shape) -> Array:

@@ -25,7 +25,7 @@ class _OfQNorm(LiftedRegularizer):
 class _OfElasticNet(LiftedRegularizer):
     l1: Numeric
     sigma: Numeric = 1.0
-    q: Numeric = 2.0
+    q: Numeric | None = None
     radius: Numeric | None = None
 
     @property

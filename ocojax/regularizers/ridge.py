@@ -32,7 +32,7 @@ def has_ridge(f: Regularizer) -> bool:
         return has_ridge(f.regularizer)
     if type(f) in (QNorm, GroupNorm, Schatten, *_ELASTIC_NETS):
         q = f.fields["q"]
-        return not is_traced(q) and bool(q == 2)
+        return q is None or (not is_traced(q) and bool(q == 2))
     return is_euclidean(f)
 
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ocojax.core import checks
-from ocojax.core.fences import max_of, sum_of
+from ocojax.core.fences import fence, max_of, sum_of
 from ocojax.core.module import Numeric, Shape
 from ocojax.core.norms import nonzero
 from ocojax.core.roots import monotone_root
@@ -26,23 +26,25 @@ class _PowerLaw(SimplexRegularizer):
     def grad(self, w: Array) -> Array:
         return -self.sigma / self._power * w**-self._power
 
+    def _weights(self, x: Array) -> Array:
+        """(1 + x) ** (-1 / power). log1p is not vectorised on a CPU, so log is corrected."""
+        whole = fence(1 + x)
+        dropped = lax.stop_gradient(jnp.where(x < 1, x - (whole - 1), 0))
+        return jnp.exp(-(jnp.log(whole) + dropped / whole) / self._power)
+
     def conjugate_grad(self, theta: Array) -> Array:
         behind = (lax.stop_gradient(max_of(theta)) - theta) / self.sigma * self._power
-        level = monotone_root(_newton_step, jnp.zeros((), theta.dtype), (behind, self._power), True)
-        weights = _weights(level + behind, self._power)
+        level = monotone_root(_newton_step, jnp.zeros((), theta.dtype), (self, behind), True)
+        weights = self._weights(level + behind)
         return weights / sum_of(weights)
 
 
-def _weights(x: Array, power: Numeric) -> Array:
-    return jnp.exp(-jnp.log1p(x) / power)
-
-
-def _newton_step(level: Array, operands: tuple[Array, Numeric]) -> Array:
+def _newton_step(level: Array, operands: tuple[_PowerLaw, Array]) -> Array:
     """Towards (sum of the weights)^-power = 1. That is concave, and nearly linear, in the level."""
-    behind, power = operands
-    weights = _weights(level + behind, power)
+    f, behind = operands
+    weights = f._weights(level + behind)
     mass = sum_of(weights)
-    return mass * jnp.expm1(power * jnp.log(mass)) / sum_of(weights / (1 + level + behind))
+    return mass * jnp.expm1(f._power * jnp.log(mass)) / sum_of(weights / (1 + level + behind))
 
 
 class Tsallis(_PowerLaw):
@@ -95,6 +97,9 @@ class LogBarrier(_PowerLaw):
     @property
     def _power(self) -> Numeric:
         return 1.0
+
+    def _weights(self, x: Array) -> Array:
+        return 1 / (1 + x)
 
     @property
     def has_height(self) -> bool:

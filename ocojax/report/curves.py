@@ -10,7 +10,9 @@ def with_setting(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     Those are the columns before `tuned`. Runs that a learner without a sigma repeats are dropped.
     """
     keys = list(frame.columns[: frame.columns.get_loc("tuned")])
-    labels = frame["sigma"].map({s: f"{s:.7g}" for s in frame["sigma"].dropna().unique()})
+    labels = (
+        frame["sigma"].map({s: f"{s:.7g}" for s in frame["sigma"].dropna().unique()}).astype(object)
+    )
     labelled = frame.assign(sigma=labels.where(~frame["tuned"], "tuned").fillna("none"))
     return labelled.drop_duplicates([*keys, "seed", "rounds"]), keys
 

@@ -18,6 +18,8 @@ from ocojax.learners import Learner
 # On a CPU: the entries of a block over a tile's seeds, and over all its runs.
 _SEED_ENTRIES = 2**18
 _TILE_ENTRIES = 2**21
+# The same, where each run keeps a block of its own gradients, which must stay in the cache.
+_REACTIVE_TILE_ENTRIES = 2**19
 # About how many arrays as large as a block are alive at once.
 _COPIES = 16
 _CPU_MEMORY = 10**9
@@ -101,7 +103,8 @@ def _tiles(index: int, batch: Batch, pieces: int, devices: Sequence[Any], memory
     size = block_size(batch.game, batch.longest, sharing, room - state)
     block = size * batch.entries + len(batch.horizons)
     fitting = room // (block + state)
-    runs = max(1, int(min(fitting, _TILE_ENTRIES // block if on_cpu else fitting)))
+    cached = _TILE_ENTRIES if batch.game.adversary.foreseeable else _REACTIVE_TILE_ENTRIES
+    runs = max(1, int(min(fitting, cached // block if on_cpu else fitting)))
     # Each device takes its share of the seeds, or else of the sigmas.
     by_seed = seeds >= min(sigmas, len(devices))
     # One host may leave some of its devices out, but every host must take part.

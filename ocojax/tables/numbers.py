@@ -28,4 +28,4 @@ def parse(cells: np.ndarray, decimal: str) -> np.ndarray:
 
 def marks(cells: np.ndarray) -> str:
     """The decimal marks that these cells may be using."""
-    return ".," if any("," in cell for cell in cells.ravel()) else "."
+    return ".," if "," in "".join(cells.ravel().tolist()) else "."

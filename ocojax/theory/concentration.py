@@ -41,7 +41,7 @@ def _spread(steps: Numeric) -> float:
     steps = checks.numbers("steps", steps, "at least 0", lambda c: c >= 0)
     if steps.ndim != 1 or steps.size == 0:
         raise ValueError(f"steps must list a bound for each difference, got shape {steps.shape}")
-    return float(np.linalg.norm(steps))
+    return float(np.hypot.reduce(steps))
 
 
 def martingale_moment(steps: Numeric, p: float = 2.0, size: int | None = None) -> float:
@@ -62,8 +62,11 @@ def martingale_tail(
     0.0222
     """
     radius = checks.numbers("radius", radius, "at least 0", lambda r: r >= 0)
-    moment = martingale_moment(steps, p, size)
-    return np.minimum(2 * np.exp(-(radius**2) / (2 * moment)), 1) if moment else 1.0 * (radius == 0)
+    kappa, spread = smoothness_constant(p, size), _spread(steps)
+    if not spread:
+        return 1.0 * (radius == 0)
+    with np.errstate(over="ignore"):
+        return np.minimum(2 * np.exp(-((radius / spread) ** 2) / (2 * kappa)), 1)
 
 
 def martingale_radius(
@@ -74,9 +77,8 @@ def martingale_radius(
     >>> print(f"{martingale_radius(0.0222, [1.0] * 100):.1f}")
     30.0
     """
-    return math.sqrt(
-        2 * martingale_moment(steps, p, size) * math.log(2 / checks.chance("delta", delta))
-    )
+    odds = math.log(2 / checks.chance("delta", delta))
+    return _spread(steps) * math.sqrt(2 * smoothness_constant(p, size) * odds)
 
 
 def support_radius(delta: float, steps: Numeric, f: Regularizer, shape: Shape) -> float:

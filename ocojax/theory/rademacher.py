@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ocojax.core import checks
+from ocojax.core import blocks, checks
 from ocojax.core.module import Numeric, cast, working_dtype
 from ocojax.core.norms import l2_norm, product
 from ocojax.domains import Domain
@@ -37,7 +37,7 @@ def examples(f: Regularizer, X: Numeric) -> Array:
 
 @jax.jit
 def dual_norms(f: Regularizer, X: Array) -> Array:
-    return lax.map(f.dual_norm, X, batch_size=min(len(X), 1024))
+    return blocks.map_rows(f.dual_norm, X)
 
 
 def complexity(f: Regularizer, shape: tuple[int, ...]) -> Array:

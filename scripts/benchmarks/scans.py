@@ -83,9 +83,9 @@ def optimistic(sigma, zeros):
 
 def strongly_convex(sigma, zeros):
     def update(state, g, w):
-        return jnp.clip(w - g / (sigma * state[1]), -1, 1), state[1] + 1
+        return state[0] + (w - g / sigma - state[0]) / state[1], state[1] + 1
 
-    return (zeros, 1.0), lambda state: state[0], update
+    return (zeros, 1.0), lambda state: jnp.clip(state[0], -1, 1), update
 
 
 def adahedge(sigma, zeros):
@@ -94,7 +94,7 @@ def adahedge(sigma, zeros):
         gap = w @ g + heat * (logsumexp((theta - g) / heat) - logsumexp(theta / heat))
         return theta - g - jnp.max(theta - g), heat + sigma * jnp.maximum(gap, 0) / jnp.log(len(g))
 
-    return (zeros, 1e-20), lambda state: softmax(state[0] / state[1]), update
+    return (zeros, 1e-5), lambda state: softmax(state[0] / state[1]), update
 
 
 def fixed_share(sigma, zeros):

@@ -94,7 +94,8 @@ def winnow(rows, features):
 
 def rademacher(rows, features):
     X, _ = labelled(rows, features)
-    yield lambda: oco.rademacher_estimate(oco.Entropy(), X, jax.random.key(0)).mean
+    key = jax.random.key(0)
+    yield lambda: oco.rademacher_estimate(oco.Entropy(), X, key).mean
 
     def estimate():
         bits = np.random.default_rng(0).integers(0, 2, (1000, rows), np.int8)
@@ -105,7 +106,8 @@ def rademacher(rows, features):
 
 def sampling(entries, k):
     w = np.random.default_rng(0).standard_normal(entries, np.float32)
-    yield lambda: oco.sparsify(w, k, jax.random.key(0))
+    key = jax.random.key(0)
+    yield lambda: oco.sparsify(w, k, key)
 
     def sampled():
         sizes = np.abs(w, dtype=float)
@@ -168,7 +170,8 @@ def kernels(rows, count):
 def guessing(rounds, experts):
     advice = np.random.default_rng(0).random((rounds, experts), np.float32)
     outcomes = (advice[:, 0] > 0.4).astype(np.float32)
-    yield lambda: oco.predict_with_experts(advice, outcomes, jax.random.key(0)).expected_regret
+    key = jax.random.key(0)
+    yield lambda: oco.predict_with_experts(advice, outcomes, key).expected_regret
 
     @jax.jit
     def regret(advice, outcomes):

@@ -75,6 +75,7 @@ def solve(method: Method, problem: Problem, f: Regularizer, tol: Array, max_step
     infinite = jnp.full((), jnp.inf, origin.w.dtype)
 
     def start(f: Regularizer) -> _Run:
+        least = -f.conjugate(origin.w)  # No loss is negative.
         return _Run(
             move=method.start(problem, f),
             gradient=origin.w,
@@ -82,11 +83,7 @@ def solve(method: Method, problem: Problem, f: Regularizer, tol: Array, max_step
             sharpened=jnp.array(True),
             smoothed_gap=infinite,
             best=(infinite, origin.w, origin.intercept, infinite),
-            # No loss is negative.
-            proof=(
-                -f.conjugate(origin.w),
-                ULPS * jnp.finfo(infinite.dtype).eps * jnp.abs(f.conjugate(origin.w)),
-            ),
+            proof=(least, ULPS * jnp.finfo(least.dtype).eps * jnp.abs(least)),
             mark=(infinite, jnp.int32(0)),
             steps=jnp.int32(0),
             done=jnp.array(False),

@@ -13,8 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from ocojax.core.fences import fence
 from ocojax.core.module import Module
-from ocojax.core.norms import nonzero
+from ocojax.core.norms import largest_entry, nonzero
 from ocojax.core.transfer import RUN, padded, to_device
 
 T = TypeVar("T")
@@ -31,6 +32,15 @@ class Design(Module):
         raise NotImplementedError
 
     def times(self, w: Array) -> Array:
+        raise NotImplementedError
+
+    def column(self, index: Array) -> Array:
+        """One feature, as [1, examples]."""
+        raise NotImplementedError
+
+    @property
+    def largest(self) -> Array:
+        """The largest |entry|."""
         raise NotImplementedError
 
     def transposed(self, amounts: Array) -> Array:
@@ -66,7 +76,15 @@ class Dense(Design):
         return self.matrix.shape[1]
 
     def times(self, w: Array) -> Array:
-        return einsum("dk,nd->kn", w, self.matrix)
+        # With the transpose folded in, a product with a few outputs takes three times as long.
+        return fence(einsum("nd,dk->nk", self.matrix, w)).T
+
+    def column(self, index: Array) -> Array:
+        return self.matrix[None, :, index]
+
+    @property
+    def largest(self) -> Array:
+        return largest_entry(self.matrix)
 
     def transposed(self, amounts: Array) -> Array:
         rows, outputs = self.matrix, len(amounts)
@@ -155,6 +173,14 @@ class Sparse(Design):
 
     def times(self, w: Array) -> Array:
         return _scores(self.values, take(w, self.columns), self.owners, len(self.starts) - 1)
+
+    def column(self, index: Array) -> Array:
+        chosen = (self.columns == index)[..., None].astype(self.values.dtype)
+        return _scores(self.values, chosen, self.owners, len(self.starts) - 1)
+
+    @property
+    def largest(self) -> Array:
+        return largest_entry(self.values)
 
     def transposed(self, amounts: Array) -> Array:
         # A common feature's terms are added one by one, and float32 would lose a percent of them.

@@ -3,9 +3,9 @@
 Scores z, targets y and slopes are [outputs, examples]. `shares` are the examples' weights.
 """
 
-from typing import ClassVar, NamedTuple
+import functools
+from typing import Any, ClassVar, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -14,6 +14,9 @@ from ocojax.core.fences import fence
 from ocojax.core.module import Module
 from ocojax.core.norms import nonzero, product
 from ocojax.core.transfer import RUN
+
+# Up to so many classes, XLA sums their rows several times as fast if the sum is written out.
+_WRITTEN_OUT = 16
 
 
 class Smoothing(NamedTuple):
@@ -113,6 +116,12 @@ class Logistic(Loss):
         return -slopes * y * (1 + slopes * y)
 
 
+def _over_classes(combine: Any, values: Array) -> Array:
+    if len(values) > _WRITTEN_OUT:
+        return fence(combine.reduce(fence(values), 0))[None]
+    return functools.reduce(combine, values[:, None])
+
+
 class Multinomial(Loss):
     """y is one-hot."""
 
@@ -121,12 +130,16 @@ class Multinomial(Loss):
     floor = 0.25
 
     def value(self, z: Array, y: Array) -> Array:
-        return jax.nn.logsumexp(z - jnp.sum(y * z, 0, keepdims=True), 0, keepdims=True)
+        top = _over_classes(jnp.maximum, z)
+        return jnp.log(_over_classes(jnp.add, jnp.exp(z - top))) + (
+            top - _over_classes(jnp.add, y * z)
+        )
 
     def slope(self, z: Array, y: Array, smoothing: Smoothing | None) -> Array:
         # Summing the wrong classes keeps the digits of a confident, right prediction.
-        wrong = (1 - y) * jax.nn.softmax(z, 0)
-        return wrong - y * wrong.sum(0, keepdims=True)
+        odds = jnp.exp(z - _over_classes(jnp.maximum, z))
+        wrong = (1 - y) * odds / _over_classes(jnp.add, odds)
+        return wrong - y * _over_classes(jnp.add, wrong)
 
     def conjugate(self, slopes: Array, y: Array) -> Array:
         return _x_log_x(slopes + y)
@@ -136,7 +149,7 @@ class Multinomial(Loss):
 
     def bent(self, slopes: Array, y: Array, smoothing: Smoothing | None, u: Array) -> Array:
         chances = slopes + y
-        return chances * (u - jnp.sum(chances * u, 0, keepdims=True))
+        return chances * (u - _over_classes(jnp.add, chances * u))
 
     def shift(
         self, slopes: Array, y: Array, smoothing: Smoothing | None, shares: Array, force: Array
