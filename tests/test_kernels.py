@@ -46,6 +46,22 @@ def test_a_kernel_survives_an_input_that_the_optimizer_drops():
     assert_allclose(first_column(ROWS, ROWS + 1), ROWS[:, 0].sum(), 1e-5)
 
 
+@pytest.mark.optimized
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_loss_may_close_over_a_large_table(nested):
+    table = np.tile(ROWS, (50, 1))
+
+    def loss(w, index):
+        return (jnp.asarray(table)[index] @ w - 1) ** 2
+
+    indexed = oco.Losses(jax.jit(loss) if nested else loss, jnp.arange(40), 6)
+    direct = oco.Losses(lambda w, row: (row @ w - 1) ** 2, ROWS, 6)
+    learner, zeros = oco.FTRL(oco.Euclidean(50)), np.zeros(6)
+    assert_allclose(
+        *(oco.play(learner, x, comparator=zeros).regret for x in (indexed, direct)), 1e-5
+    )
+
+
 @pytest.mark.parametrize(
     "learner",
     [

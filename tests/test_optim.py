@@ -299,3 +299,5 @@ def test_regularizers_are_matched_to_parameters_by_name():
     assert_allclose(moved["dense"]["kernel"], -3)
     with pytest.raises(ValueError, match=r"no entry for params\['dense'\]\['kernel'\]"):
         optim.into_domain(params, {"mix": oco.Entropy()})
+    with pytest.raises(ValueError, match="has 'mixx', but params has not"):
+        optim.into_domain(params, {"mix": None, "dense": None, "mixx": oco.Entropy()})

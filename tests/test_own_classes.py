@@ -1,5 +1,10 @@
 """The slips that people make in their own regularizers and adversaries."""
 
+import dataclasses
+import functools
+import json
+import types
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +13,7 @@ from numpy.testing import assert_allclose
 
 import ocojax as oco
 from ocojax.adversaries import Attack, CoinFlips
+from ocojax.report.settings import describe
 
 KEY = jax.random.key(0)
 
@@ -91,3 +97,33 @@ def test_a_checkpoint_knows_a_class_by_its_code_and_not_by_its_label(tmp_path):
     for size, bend in [(5, lambda x: x + x), (1, lambda x: x * x)]:
         with pytest.raises(ValueError, match="other adversaries"):
             sweep(size, bend)
+
+
+@dataclasses.dataclass
+class Setting:
+    scale: float
+
+    def __call__(self, w, row):
+        return self.scale * w
+
+
+def closing_over(thing):
+    return lambda w, row: thing(w, row)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        Setting,
+        lambda n: Setting(n).__call__,
+        lambda n: closing_over(Setting(n)),
+        lambda n: closing_over(types.SimpleNamespace(scale=n)),
+        lambda n: closing_over([jnp.add, jnp.multiply, jnp.power][n]),
+        lambda n: closing_over(jax.jit(functools.partial(jnp.add, n))),
+        lambda n: closing_over(jax.random.key(n)),
+        lambda n: closing_over(jnp.full(20_000, n, jnp.bfloat16)),
+    ],
+)
+def test_the_record_of_a_loss_changes_with_what_it_uses_and_with_nothing_else(make):
+    first, again, other = (json.dumps(make(n), default=describe) for n in (1, 1, 2))
+    assert first == again != other

@@ -20,13 +20,13 @@ from jax.interpreters import ad, batching, mlir
 T = TypeVar("T")
 
 _NEEDED = jax.__version_info__ < (0, 12)
-# From 4096 entries on, XLA hands a reduction to a library.
-_MOST_ENTRIES = 2048
-_MOVES = "constant while return slice dynamic_slice dynamic_update_slice broadcast_in_dim reshape"
+# XLA hands a reduction of 4096 entries to a library, and keeps a constant of 10 kB apart.
+_MOST_BYTES = 8192
+_MOVES = "while return slice dynamic_slice dynamic_update_slice broadcast_in_dim reshape"
 _ARITHMETIC = (
-    "abs add and case clamp compare concatenate convert divide exponential exponential_minus_one "
-    "iota is_finite log log_plus_one maximum minimum multiply negate not or pad power reduce "
-    "reduce_precision rsqrt select sign sine sqrt square subtract tanh transpose"
+    "abs add and case clamp compare concatenate constant convert divide exponential "
+    "exponential_minus_one iota is_finite log log_plus_one maximum minimum multiply negate not or "
+    "pad power reduce reduce_precision rsqrt select sign sine sqrt square subtract tanh transpose"
 )
 
 
@@ -44,7 +44,8 @@ def in_one_kernel(function: Callable[[], T]) -> T:
         corners = [lax.slice(x, [0] * x.ndim, [min(n, 1) for n in x.shape]) for x in inputs]
         return jax.core.eval_jaxpr(traced.jaxpr, inputs), corners
 
-    (first, *others), corners = kernel(list(traced.consts))
+    # The barrier keeps a constant input out of the kernel, which could not address a large one.
+    (first, *others), corners = kernel(lax.optimization_barrier(list(traced.consts)))
     return jax.tree.unflatten(jax.tree.structure(like), [_request.bind(first, *corners), *others])
 
 
@@ -59,7 +60,8 @@ def _is_small_and_plain(operation: Any, functions: Any) -> bool:
         plain = name in _ARITHMETIC.split() or (
             name == "dot_general" and len(shapes[2]) < 2 and min(map(len, shapes[:2])) < 2
         )
-        if not plain or max(map(math.prod, shapes)) > _MOST_ENTRIES:
+        width = 8 if any(str(x.type).endswith("64>") for x in values) else 4
+        if not plain or width * max(map(math.prod, shapes)) > _MOST_BYTES:
             return False
     return all(
         _is_small_and_plain(inner.operation, functions)

@@ -61,7 +61,8 @@ def settle(
 def warn_if_bound_fails(regret: Numeric, bound: Numeric, loss: Numeric) -> None:
     """A theorem cannot fail, so regret above its bound, past any rounding, shows a false claim."""
     regret, bound, loss = map(np.asarray, (regret, bound, loss))
-    if np.any(regret > bound + 0.1 * np.abs(bound) + 1e-4 * np.abs(loss)):
+    # A bound of zero gives no scale by which to tell rounding.
+    if np.any((bound > 0) & (regret > 1.1 * bound + 1e-4 * np.abs(loss))):
         warnings.warn(
             "regret is above its bound, so an assumption is false: a regularizer's modulus (run "
             "check_regularizer), or the convexity or curvature of the losses",

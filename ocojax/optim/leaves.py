@@ -28,7 +28,9 @@ def _is_regularizer(node: Any) -> bool:
 
 
 def require_regularizers(regularizer: PyTree) -> None:
-    for f in jax.tree.leaves(regularizer, _is_regularizer) or [regularizer]:
+    if regularizer is None:
+        require_regularizer("regularizer", regularizer)
+    for f in jax.tree.leaves(regularizer, _is_regularizer):
         require_regularizer("regularizer", f)
 
 
@@ -43,6 +45,12 @@ def named_leaves(regularizer: PyTree, params: PyTree) -> list[tuple[str, Regular
             regularizer, lambda f: f is None or _is_regularizer(f)
         )
     }
+    # Within `optax.partition` a subtree may be empty, and its entry is then no mistake.
+    nodes = jax.tree.leaves_with_path(params, lambda node: not jax.tree.leaves(node))
+    present = [_keys(path) for path, _ in nodes]
+    for keys in chosen:
+        if not any(keys[: len(each)] == each[: len(keys)] for each in present):
+            raise ValueError(f"the tree of regularizers has {'/'.join(keys)!r}, but params has not")
     found = []
     for path, leaf in jax.tree.leaves_with_path(params):
         name, keys = "params" + jax.tree_util.keystr(path), _keys(path)
