@@ -238,7 +238,7 @@ def test_the_best_switching_sequence_is_found_and_fixed_share_keeps_up():
     "learner",
     [
         oco.AnytimeFTRL(oco.Entropy(), 2),
-        oco.AdaptiveFTRL(oco.Euclidean(), per_coordinate=True),
+        oco.AdaptiveFTRL(oco.Euclidean()),
         oco.AdaptiveFTRL(oco.Entropy(), optimistic=True),
         oco.OptimisticFTRL(oco.Euclidean(3, oco.Ball(1))),
     ],

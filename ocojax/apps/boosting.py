@@ -134,14 +134,12 @@ def example_weights(margins: Total) -> Array:
 
 @functools.partial(jax.jit, static_argnames="rounds")
 def _on_matrix(A: Array, rule: Rule, rounds: int) -> Boosted:
-    columns = A.T
-
     def play(sums: tuple[Total, Total], _: None) -> tuple[tuple[Total, Total], tuple[Array, ...]]:
-        edges = product(columns, example_weights(sums[0]))
+        edges = product(example_weights(sums[0]), A)
         chosen = jnp.argmax(edges)
         step = rule.step(edges[chosen]).astype(A.dtype)
-        picked = jnp.arange(len(columns)) == chosen
-        return (sums[0].add(step * columns[chosen]), sums[1].add(step * picked)), (
+        picked = jnp.arange(A.shape[1]) == chosen
+        return (sums[0].add(step * A[:, chosen]), sums[1].add(step * picked)), (
             edges[chosen],
             step,
         )
@@ -149,7 +147,7 @@ def _on_matrix(A: Array, rule: Rule, rounds: int) -> Boosted:
     start = Total.zeros(A.shape[:1], A.dtype), Total.zeros(A.shape[1:], A.dtype)
     (_, total), (edges, steps) = lax.scan(play, start, length=rounds)
     # If no edge was ever positive, the vote is the best single hypothesis.
-    single = jnp.arange(len(columns)) == jnp.argmax(A.min(0))
+    single = jnp.arange(A.shape[1]) == jnp.argmax(A.min(0))
     weights = jnp.where(steps[0] > 0, total.value / nonzero(total.value.sum()), single)
     return _summed_up(rule, _Rounds(product(A, weights), weights, edges, steps), True)
 

@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from ocojax.core import checks
 from ocojax.core.convergence import warn_unless
+from ocojax.core.fences import fence
 from ocojax.core.module import Module, Numeric, select, working_dtype
 from ocojax.core.norms import inner, l2_norm, nonzero, product
 from ocojax.core.small_loops import in_one_kernel
@@ -92,7 +93,8 @@ def _solve(A: Array, tol: Array, max_steps: Array) -> Equilibrium:
     wanted = jnp.maximum(wanted / nonzero(half), 8 * eps)
     surely_safe = _SAFETY / nonzero(l2_norm(unit))
     # What each player's strategy makes the other lose.
-    inflicted = (lambda x: product(x, unit), lambda y: -product(unit, y))
+    flipped = fence(unit.T)  # A product along stored rows is the faster one.
+    inflicted = (lambda x: product(flipped, x), lambda y: -product(unit, y))
 
     def play_round(_: Array, game: _Play) -> _Play:
         points = [player.point for player in game.players]

@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from ocojax.core.fences import difference, sum_of
 from ocojax.core.module import PyTree
-from ocojax.core.norms import l2_norm, nonzero, product
+from ocojax.core.norms import nonzero, product
 from ocojax.core.total import Total, exact_sum
 
 T = TypeVar("T")
@@ -133,10 +133,6 @@ def norms_before(sizes: Array, start: Array) -> Array:
     fits = small < most**2
     root = jnp.sqrt(nonzero(jnp.where(fits, small, large)))
     return jnp.where(fits, (small > 0) * fine * root, coarse * root)
-
-
-def norm_over_rounds(block: Array) -> Array:
-    return jax.vmap(l2_norm)(as_matrix(block)).reshape(block.shape[:-1])
 
 
 def _product(matrix: Array, chosen: np.ndarray) -> Array:

@@ -1,11 +1,16 @@
 """Norms that neither overflow nor underflow, with finite derivatives at zero."""
 
+import functools
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ocojax.core.fences import max_of, sum_of
+from ocojax.core.fences import fence, max_of, sum_of
 from ocojax.core.module import Numeric
+
+_LARGE = 2**14
 
 
 def nonzero(x: Array) -> Array:
@@ -78,4 +83,14 @@ def inner(a: Array, b: Array) -> Array:
 
 def product(a: Array, b: Array) -> Array:
     """The matrix product, at full precision: a GPU would otherwise keep only ten bits."""
-    return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
+    multiply = functools.partial(jnp.matmul, precision=lax.Precision.HIGHEST)
+    if b.ndim == 1 < a.ndim and a.size > _LARGE:
+        return as_two_columns(lambda columns: multiply(a, columns), b[:, None])[..., 0]
+    return multiply(a, b)
+
+
+def as_two_columns(multiply: Callable[[Array], Array], columns: Array) -> Array:
+    """multiply(columns), by a matrix. From jax 0.12, a CPU takes five times as long for one."""
+    if columns.shape[-1] > 1 or jax.__version_info__ < (0, 12) or jax.default_backend() != "cpu":
+        return multiply(columns)
+    return fence(multiply(fence(jnp.concatenate([columns, columns], -1))))[..., :1]

@@ -12,7 +12,7 @@ from ocojax.core import blocks, checks
 from ocojax.core.contexts import Hint
 from ocojax.core.fences import sum_of
 from ocojax.core.module import Numeric, PyTree
-from ocojax.core.norms import nonzero
+from ocojax.core.norms import l2_norm, nonzero
 from ocojax.core.total import Squares, Total
 from ocojax.learners.regularized import RegularizedLearner, start_price
 from ocojax.learners.update import stepped
@@ -137,17 +137,15 @@ class _VaryingFTRL(RegularizedLearner):
         pasts = _Past(rounds, blocks.norms_before(errors, state.errors.root))
         thetas = state.theta.value[..., None] - gradients.before
         duals = blocks.each_round(functools.partial(self._dual, state))(pasts, thetas, hints)
-        # Under `each_round` these, which sigma changes, would be transposed and back.
-        fixed = {name: getattr(state, name)[..., None] for name in ("stretch", "pace", "diameter")}
-        stretches, prices = self._charge(state._replace(**fixed), pasts, errors, hints)
-        error = blocks.norm_over_rounds(errors)
+        stretches, prices = self._charge(state, pasts, errors, hints)
+        error = l2_norm(errors)
         after = state._replace(
             theta=state.theta.subtract(gradients.total),
             last=centered[..., count - 1] if self._uses_hints else state.last,
             errors=state.errors.gathered(error, error),
             rounds=state.rounds + count,
             stretch=jnp.broadcast_to(stretches, errors.shape)[..., count - 1],
-            stability=state.stability.add(sum_of(prices, -1)),
+            stability=state.stability.add(sum_of(prices)),
         )
         return self._fold(after, centered), *self.regularizer.conjugate_grads(
             duals, centered, anchor
@@ -254,7 +252,8 @@ class AdaptiveFTRL(_VaryingFTRL):
 
     @property
     def plays_blocks(self) -> bool:
-        return self.domain.bounded or not self.optimistic
+        # With a scale for each entry, the prefix sums cost more than they save.
+        return not self.per_coordinate and (self.domain.bounded or not self.optimistic)
 
     def _stretch(self, state: VaryingState, past: _Past, hint: Array) -> Array:
         stretch = state.pace * past.root

@@ -15,7 +15,7 @@ from jax import Array, lax
 
 from ocojax.core.fences import fence
 from ocojax.core.module import Module
-from ocojax.core.norms import largest_entry, nonzero
+from ocojax.core.norms import as_two_columns, largest_entry, nonzero, product
 from ocojax.core.transfer import RUN, padded, to_device
 
 T = TypeVar("T")
@@ -77,7 +77,7 @@ class Dense(Design):
 
     def times(self, w: Array) -> Array:
         # With the transpose folded in, a product with a few outputs takes three times as long.
-        return fence(einsum("nd,dk->nk", self.matrix, w)).T
+        return fence(as_two_columns(functools.partial(product, self.matrix), w)).T
 
     def column(self, index: Array) -> Array:
         return self.matrix[None, :, index]
@@ -87,11 +87,18 @@ class Dense(Design):
         return largest_entry(self.matrix)
 
     def transposed(self, amounts: Array) -> Array:
-        rows, outputs = self.matrix, len(amounts)
+        rows = self.matrix
         # Separate sums over runs of rows round less, and keep more cores busy.
         runs = math.gcd(len(rows) // RUN, 32) if len(rows) < 2**15 else len(rows) // 1024
-        pieces = amounts.reshape(outputs, runs, -1), rows.reshape(runs, -1, self.features)
-        return einsum("krn,rnd->rkd", *pieces).sum(0).T
+
+        def multiply(columns: Array) -> Array:
+            pieces = (
+                columns.T.reshape(columns.shape[1], runs, -1),
+                rows.reshape(runs, -1, self.features),
+            )
+            return einsum("krn,rnd->rkd", *pieces).sum(0).T
+
+        return as_two_columns(multiply, amounts.T)
 
     @property
     def squared_lengths(self) -> Array:
