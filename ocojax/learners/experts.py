@@ -6,6 +6,7 @@ Multiplying all losses by a constant changes none of their decisions.
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -79,9 +80,18 @@ def _log_count(state: ExpertState) -> Array:
     return jnp.log(jnp.maximum(sum_of(state.seen.astype(state.regrets.high.dtype)), 2))
 
 
+@jax.custom_jvp
+def _largest(values: Array) -> Array:
+    return max_of(values)
+
+
+# JAX finds the largest by equality, which fails if XLA computes the values twice, a bit apart.
+_largest.defjvps(lambda tangent, _, values: tangent.ravel()[jnp.argmax(values)])
+
+
 def _behind(values: Array, awake: Array) -> Array:
     """Each value less the largest that is awake; 0 for the rest."""
-    return jnp.where(awake, values - max_of(jnp.where(awake, values, -jnp.inf)), 0)
+    return jnp.where(awake, values - _largest(jnp.where(awake, values, -jnp.inf)), 0)
 
 
 def _exponentials(behind: Array, temperature: Array) -> Array:
@@ -96,7 +106,7 @@ def _mixability_gap(
 
     def soft_max(values: Array) -> Array:
         mass = sum_of(awake * _exponentials(_behind(values, awake), temperature))
-        return max_of(jnp.where(awake, values, -jnp.inf)) + temperature * jnp.log(mass)
+        return _largest(jnp.where(awake, values, -jnp.inf)) + temperature * jnp.log(nonzero(mass))
 
     # Late in a run the gap is of second order, and a difference of logarithms would be all noise.
     small = max_of(jnp.abs(regrets)) < temperature
