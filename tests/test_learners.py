@@ -268,3 +268,9 @@ def test_the_slope_of_a_newton_steps_regret(x64):
     losses = oco.LinearLosses(np.random.default_rng(1).normal(size=(12, 3)))
     regret = jax.jit(lambda sigma: oco.play(oco.OnlineNewtonStep(sigma=sigma), losses).regret)
     assert_allclose(jax.grad(regret)(2.0), (regret(2.00001) - regret(1.99999)) / 2e-5, 1e-4)
+
+
+def test_hints_may_be_whole_numbers():
+    rows = np.tile([[0, 1], [2, 0]], (5, 1))
+    run = oco.play(oco.OptimisticFTRL(oco.Entropy()), oco.LinearLosses(rows, hints=rows))
+    assert_allclose(run.bound, np.log(2), 1e-4)

@@ -88,9 +88,8 @@ def _at_once(game: Game, state: State, rows: PyTree, count: Array) -> _Moves:
     vectors, constants = jax.vmap(lambda row: _coefficients(game, row))(rows)
     vectors = blocks.played(jnp.moveaxis(vectors, 0, -1), count)
     offsets = blocks.each_round(learner.domain.offset)(vectors)
-    gradients = blocks.Gradients.of(
-        vectors, offsets, jax.vmap(game.adversary.context, out_axes=-1)(rows)
-    )
+    contexts = jax.vmap(game.adversary.context, out_axes=-1)(rows)
+    gradients = blocks.Gradients.of(vectors, offsets, contexts)
     ledger = state.ledger.moved(game, gradients.total)
     learned, decisions, excess = learner.play_block(state.learner, gradients, count, ledger.anchor)
     # The learner may have formed the centred products already, and XLA then shares them.
@@ -142,11 +141,8 @@ def _in_turn(game: Game, state: State, rows: PyTree, count: Array, size: int, ke
         players = jax.tree.map(
             lambda new, old: new if new is old else jnp.where(live, new, old), moved, players
         )
-        return players, (
-            decision if kept or excess is None else None,
-            excess,
-            None if value is None else (gradient, value),
-        )
+        revealed = None if value is None else (gradient, value)
+        return players, (decision if kept or excess is None else None, excess, revealed)
 
     players, turns = (state.learner, state.memory), (rows, foreseen, jnp.arange(size) < count)
     (learned, memory), (decisions, excess, revealed) = in_one_kernel(

@@ -14,6 +14,7 @@ from ocojax.core.fences import sum_of
 from ocojax.core.module import Numeric, PyTree
 from ocojax.core.norms import l2_norm, nonzero
 from ocojax.core.total import Squares, Total
+from ocojax.learners.compiled import checked_context
 from ocojax.learners.regularized import RegularizedLearner, start_price
 from ocojax.learners.update import stepped
 from ocojax.regularizers import Regularizer
@@ -80,7 +81,9 @@ class _VaryingFTRL(RegularizedLearner):
     def _hint(self, last: Array, context: PyTree) -> Array:
         if not self._uses_hints:
             return jnp.zeros_like(last)
-        return self.domain.centered(context.gradient) if isinstance(context, Hint) else last
+        if isinstance(context, Hint):
+            return self.domain.centered(checked_context(context, last).gradient)
+        return last
 
     def _dual(self, state: VaryingState, past: _Past, theta: Array, hint: Array) -> Array:
         theta, stretch = theta - hint, self._stretch(state, past, hint)
@@ -144,12 +147,11 @@ class _VaryingFTRL(RegularizedLearner):
             last=centered[..., count - 1] if self._uses_hints else state.last,
             errors=state.errors.gathered(error, error),
             rounds=state.rounds + count,
-            stretch=jnp.broadcast_to(stretches, errors.shape)[..., count - 1],
+            stretch=jnp.broadcast_to(stretches, errors.shape)[count - 1],
             stability=state.stability.add(sum_of(prices)),
         )
-        return self._fold(after, centered), *self.regularizer.conjugate_grads(
-            duals, centered, anchor
-        )
+        decisions, excess = self.regularizer.conjugate_grads(duals, centered, anchor)
+        return self._fold(after, centered), decisions, excess
 
     def _fold(self, state: VaryingState, gradients: Array) -> VaryingState:
         state = super()._fold(state, gradients)

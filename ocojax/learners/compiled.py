@@ -46,7 +46,7 @@ class CompiledLearner(Learner):
     @jax.jit
     def decide(self, state: PyTree, context: PyTree = None) -> Array:
         like = jax.tree.leaves(state)[0]
-        return cast(self, like.dtype)._decide(state, _checked(context, like))
+        return cast(self, like.dtype)._decide(state, checked_context(context, like))
 
     def update(self, state: PyTree, gradient: Array, context: PyTree = None) -> PyTree:
         """The state after a round. `context` is the one that `decide` was given."""
@@ -60,12 +60,12 @@ class CompiledLearner(Learner):
     def _update(self, state: PyTree, gradient: Array, context: PyTree) -> PyTree:
         like = jax.tree.leaves(state)[0]
         learner, gradient = cast(self, like.dtype), _like("gradient", gradient, like)
-        context = _checked(context, like)
+        context = checked_context(context, like)
         state = learner._step(state, gradient, learner._decide(state, context), context)
         return learner._fold(state, gradient[None])
 
     def step(self, state: PyTree, gradient: Array, decision: Array, context: PyTree) -> PyTree:
-        return self._step(state, gradient, decision, _checked(context, decision))
+        return self._step(state, gradient, decision, checked_context(context, decision))
 
     def fold(self, state: PyTree, gradients: Array, count: Array | int) -> PyTree:
         return self._fold(state, gradients)
@@ -86,7 +86,7 @@ def _like(name: str, value: PyTree, like: Array) -> Array:
     return array
 
 
-def _checked(context: PyTree, like: Array) -> PyTree:
+def checked_context(context: PyTree, like: Array) -> PyTree:
     if isinstance(context, Hint | Awake):
         return type(context)(_like(type(context).__name__, context[0], like))
     return context
