@@ -127,7 +127,7 @@ def norms_before(sizes: Array, start: Array) -> Array:
 
     def sums(unit: float) -> Array:
         first, terms = (jnp.square(jnp.minimum(x / unit, most)) for x in (start, sizes))
-        return first[..., None] + _prefix_sums(terms)[0]
+        return first + _prefix_sums(terms)[0]
 
     small, large = sums(fine), sums(coarse)
     fits = small < most**2
