@@ -19,7 +19,7 @@ import numpy as np
 import optax
 from benchmarks import hedge_peers as peers
 from benchmarks.optimizers import training_step
-from benchmarks.timing import header, row, seconds
+from benchmarks.timing import first_call, header, row, seconds
 
 import ocojax as oco
 
@@ -160,9 +160,8 @@ if __name__ == "__main__":
         "share of the bandwidth",
     )
     for job in (one_run, many_runs, optimizer_step, logistic_fit):
-        prepared = []
         # The small size takes the GPU's path too, so that it checks the same code.
-        setup = seconds(lambda: prepared.extend(job(SMALL if small else FULL, "long-blocks")))
+        setup, prepared = first_call(lambda: job(SMALL if small else FULL, "long-blocks"))
         name, ours, theirs, traffic = prepared
         time = warm(ours)[1]
         share = "no input to read" if traffic is None else f"{traffic / time / speed:.0%}"

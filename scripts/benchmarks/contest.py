@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.timing import in_turns, peak_megabytes, seconds
+from benchmarks.timing import first_call, in_turns, peak_megabytes
 
 
 def close(tolerance):
@@ -49,11 +49,6 @@ def case(group, feature, size, contest, *arguments):
 
 def sized(*shape):
     return " x ".join(f"{size:,}" for size in shape)
-
-
-def first_call(call):
-    answers = []
-    return seconds(lambda: answers.append(call()) or answers), answers[0]
 
 
 def measure(case):

@@ -16,6 +16,11 @@ def seconds(call, repeats=1):
     return (time.perf_counter() - start) / repeats
 
 
+def first_call(call):
+    answers = []
+    return seconds(lambda: answers.append(call()) or answers), answers[0]
+
+
 def in_turns(*calls):
     """The median seconds of each warm call, as they take turns for up to 15 laps."""
 
